@@ -1,0 +1,35 @@
+#pragma once
+
+#include <miracle/core/autodiff/tape.hpp>
+#include <miracle/core/loss.hpp>
+
+namespace miracle {
+
+/// A loss policy on a row of scores. `columns` picks the samples that the targets describe; if it
+/// is empty, they describe all.
+template <class T, Loss L>
+Var<T> apply_loss(Tape<T>& tape, const L& loss, Var<T> scores, const Targets& targets,
+                  std::span<const Index> columns = {}) {
+    const Index count = columns.empty() ? scores.cols() : std::ssize(columns);
+    require(scores.rows() == 1, "apply_loss: scores must be one row, not ", scores.rows());
+    require(std::ssize(targets.value) == count, "apply_loss: ", targets.value.size(), " targets for ", count,
+            " scores");
+    const std::span picked(tape.template scratch<Index>(count), count);
+    const std::span values(tape.template scratch<double>(count), count);
+    const std::span gradient(tape.template scratch<double>(count), count);
+    for (Index i = 0; i < count; ++i) {
+        picked[i] = columns.empty() ? i : columns[i];
+        require(picked[i] >= 0 && picked[i] < scores.cols(), "apply_loss: no column ", picked[i]);
+        values[i] = scores.block()(0, picked[i]);
+    }
+    const Var<T> y = tape.result(1, 1, scores.needs_gradient());
+    y.block()(0, 0) = static_cast<T>(loss.evaluate(values, targets, {.gradient = gradient}));
+    tape.on_backward(y, [&tape, scores, picked, gradient](Block<T> dy) {
+        T* adjoint = tape.adjoint(scores).data;
+        for (std::size_t i = 0; i < picked.size(); ++i)
+            adjoint[picked[i]] += *dy.data * static_cast<T>(gradient[i]);
+    });
+    return y;
+}
+
+} // namespace miracle

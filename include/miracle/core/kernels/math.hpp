@@ -1,0 +1,85 @@
+#pragma once
+
+#include <miracle/core/kernels/pack.hpp>
+
+#include <limits>
+#include <numbers>
+
+namespace miracle::kernels {
+
+/// A NaN stays a NaN.
+template <class P>
+MIRACLE_KERNEL inline P clamp(const P& x, typename P::Scalar low, typename P::Scalar high) {
+    P result = x;
+    raise_to(result, P::all(low));
+    lower_to(result, P::all(high));
+    return result;
+}
+
+template <class P>
+MIRACLE_KERNEL inline P sqrt(const P& x) {
+    P result = x;
+    take_root(result);
+    return result;
+}
+
+/// a + b c
+template <class P>
+MIRACLE_KERNEL inline P multiply_add(const P& b, const P& c, const P& a) {
+    P result = a;
+    add_product(result, b, c);
+    return result;
+}
+
+namespace detail {
+/// (ln 2)^k / k!, the series of 2^r.
+template <class T, int Degree>
+constexpr std::array<T, Degree + 1> power_series() {
+    std::array<T, Degree + 1> terms{};
+    long double term = 1;
+    for (int k = 0; k <= Degree; ++k) {
+        terms[k] = static_cast<T>(term);
+        term *= std::numbers::ln2_v<long double> / (k + 1);
+    }
+    return terms;
+}
+
+/// 2^t as 2^n 2^r with |r| ≤ ½, for t clamped to ±120.
+template <class P>
+MIRACLE_KERNEL inline P exp2(const P& unclamped) {
+    using T = typename P::Scalar;
+    constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
+    constexpr int degree = sizeof(T) == 4 ? 6 : 12;
+    constexpr auto terms = power_series<T, degree>();
+    constexpr int bias = std::numeric_limits<T>::max_exponent - 1;
+
+    // Truncating a positive number rounds down; -ffast-math would undo an add-and-subtract.
+    const P t = clamp(unclamped, -120, 120);
+    const auto exponent = __builtin_convertvector((t + T(bias + 0.5)).v, typename P::Bits);
+    const P r = t - P{__builtin_convertvector(exponent - bias, typename P::Vector)};
+    P sum = P::all(terms[degree]);
+    unrolled<degree>([&](int k)
+                         MIRACLE_KERNEL { sum = multiply_add(sum, r, P::all(terms[degree - 1 - k])); });
+    return sum * P{typename P::Vector(exponent << fraction_bits)};
+}
+} // namespace detail
+
+/// Relative error below (4 + |x|) epsilon for |x| ≤ 83; constant beyond.
+template <class P>
+MIRACLE_KERNEL inline P exp(const P& x) {
+    return detail::exp2(x * std::numbers::log2e_v<typename P::Scalar>);
+}
+
+template <class P>
+MIRACLE_KERNEL inline P sigmoid(const P& x) {
+    return P::all(1) / (detail::exp2(x * -std::numbers::log2e_v<typename P::Scalar>) + 1);
+}
+
+/// Absolute error below 4 epsilon.
+template <class P>
+MIRACLE_KERNEL inline P tanh(const P& x) {
+    const P e = detail::exp2(x * (2 * std::numbers::log2e_v<typename P::Scalar>));
+    return (e - 1) / (e + 1);
+}
+
+} // namespace miracle::kernels

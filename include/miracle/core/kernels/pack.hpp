@@ -1,0 +1,229 @@
+#pragma once
+
+#include <miracle/core/buffer.hpp>
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#ifdef __x86_64__
+// g++ 12 warns inside its own AVX-512 headers.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#define MIRACLE_AVX2 __attribute__((target("avx2,fma")))
+#define MIRACLE_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma")))
+#endif
+
+// A kernel gets its instruction set from the function that it is inlined into, so everything
+// between dispatch() and a Pack, lambdas included, must carry this attribute.
+#define MIRACLE_KERNEL __attribute__((always_inline))
+
+// Tests set 64 to run the AVX-512 code's lane logic on any processor.
+#ifndef MIRACLE_PORTABLE_BYTES
+#define MIRACLE_PORTABLE_BYTES 16
+#endif
+
+namespace miracle::kernels {
+
+struct Portable {
+    static constexpr int bytes = MIRACLE_PORTABLE_BYTES;
+};
+struct Avx2 {
+    static constexpr int bytes = 32;
+};
+struct Avx512 {
+    static constexpr int bytes = 64;
+};
+
+/// One vector register of T.
+template <class T, class Target>
+struct Pack {
+    using Scalar = T;
+    using Integer = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+    // NOLINTBEGIN(modernize-use-using): g++ drops the attribute from a dependent alias
+    typedef T Vector __attribute__((vector_size(Target::bytes)));
+    typedef T Unaligned __attribute__((vector_size(Target::bytes), aligned(sizeof(T))));
+    typedef Integer Bits __attribute__((vector_size(Target::bytes)));
+    // NOLINTEND(modernize-use-using)
+    static constexpr int size = Target::bytes / sizeof(T);
+
+    Vector v;
+
+    MIRACLE_KERNEL static Pack load(const T* from) { return {*reinterpret_cast<const Unaligned*>(from)}; }
+    MIRACLE_KERNEL void store(T* to) const { *reinterpret_cast<Unaligned*>(to) = v; }
+    MIRACLE_KERNEL void add_to(T* to) const { (load(to) + *this).store(to); }
+    MIRACLE_KERNEL static Pack all(T x) {
+        Pack result;
+        broadcast(result, x);
+        return result;
+    }
+
+    MIRACLE_KERNEL Pack operator+(const Pack& b) const { return {v + b.v}; }
+    MIRACLE_KERNEL Pack operator-(const Pack& b) const { return {v - b.v}; }
+    MIRACLE_KERNEL Pack operator*(const Pack& b) const { return {v * b.v}; }
+    MIRACLE_KERNEL Pack operator/(const Pack& b) const { return {v / b.v}; }
+    MIRACLE_KERNEL Pack operator+(T b) const { return *this + all(b); }
+    MIRACLE_KERNEL Pack operator-(T b) const { return *this - all(b); }
+    MIRACLE_KERNEL Pack operator*(T b) const { return *this * all(b); }
+    MIRACLE_KERNEL Pack operator-() const { return {-v}; }
+    MIRACLE_KERNEL void operator+=(const Pack& b) { v += b.v; }
+
+    /// Zero in the lanes where the sign bit of `test` is set.
+    MIRACLE_KERNEL Pack unless_negative(const Pack& test) const {
+        return {Vector(Bits(v) & ~(Bits(test.v) >> (8 * sizeof(T) - 1)))};
+    }
+};
+
+// What vector extensions cannot say, or say badly. Results go through references because a
+// function with its own target may not pass vectors by value to one without.
+
+template <class P>
+MIRACLE_KERNEL inline void broadcast(P& a, typename P::Scalar x) {
+    a.v = x - typename P::Vector{};
+}
+template <class P>
+MIRACLE_KERNEL inline void raise_to(P& a, const P& floor) {
+    a.v = floor.v > a.v ? floor.v : a.v;
+}
+template <class P>
+MIRACLE_KERNEL inline void lower_to(P& a, const P& ceiling) {
+    a.v = ceiling.v < a.v ? ceiling.v : a.v;
+}
+template <class P>
+MIRACLE_KERNEL inline void take_root(P& a) {
+    for (int i = 0; i < P::size; ++i) a.v[i] = std::sqrt(a.v[i]);
+}
+template <class P>
+MIRACLE_KERNEL inline void widen(P& a, const std::uint16_t* codes) {
+    for (int i = 0; i < P::size; ++i) a.v[i] = codes[i];
+}
+/// a += b c. Spelled out, so that rounding does not depend on what the optimiser contracts.
+template <class P>
+MIRACLE_KERNEL inline void add_product(P& a, const P& b, const P& c) {
+    a.v += b.v * c.v;
+}
+
+#ifdef __x86_64__
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define MIRACLE_INTRINSICS(TARGET, P, prefix, suffix)                                                        \
+    TARGET inline void broadcast(P& a, P::Scalar x) { a.v = prefix##_set1_##suffix(x); }                     \
+    TARGET inline void raise_to(P& a, const P& b) { a.v = prefix##_max_##suffix(b.v, a.v); }                 \
+    TARGET inline void lower_to(P& a, const P& b) { a.v = prefix##_min_##suffix(b.v, a.v); }                 \
+    TARGET inline void take_root(P& a) { a.v = prefix##_sqrt_##suffix(a.v); }                                \
+    TARGET inline void add_product(P& a, const P& b, const P& c) {                                           \
+        a.v = prefix##_fmadd_##suffix(b.v, c.v, a.v);                                                        \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+using Float8 = Pack<float, Avx2>;
+using Double4 = Pack<double, Avx2>;
+using Float16 = Pack<float, Avx512>;
+using Double8 = Pack<double, Avx512>;
+MIRACLE_INTRINSICS(MIRACLE_AVX2, Float8, _mm256, ps)
+MIRACLE_INTRINSICS(MIRACLE_AVX2, Double4, _mm256, pd)
+MIRACLE_INTRINSICS(MIRACLE_AVX512, Float16, _mm512, ps)
+MIRACLE_INTRINSICS(MIRACLE_AVX512, Double8, _mm512, pd)
+#undef MIRACLE_INTRINSICS
+
+MIRACLE_AVX2 inline void widen(Float8& a, const std::uint16_t* codes) {
+    const __m128i narrow = _mm_loadu_si128(reinterpret_cast<const __m128i*>(codes));
+    a.v = _mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(narrow));
+}
+MIRACLE_AVX2 inline void widen(Double4& a, const std::uint16_t* codes) {
+    a.v = _mm256_cvtepi32_pd(_mm_cvtepu16_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(codes))));
+}
+MIRACLE_AVX512 inline void widen(Double8& a, const std::uint16_t* codes) {
+    a.v = _mm512_cvtepi32_pd(_mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(codes))));
+}
+MIRACLE_AVX512 inline void widen(Float16& a, const std::uint16_t* codes) {
+    const __m256i narrow = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(codes));
+    a.v = _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(narrow));
+}
+#endif
+
+/// body(0), ..., body(Count - 1) without a loop, so that an array of packs stays in registers.
+template <int Count, class Body>
+MIRACLE_KERNEL inline void unrolled(const Body& body) {
+    if constexpr (Count > 0) {
+        unrolled<Count - 1>(body);
+        body(Count - 1);
+    }
+}
+
+namespace detail {
+/// Lane j of the result is lane pick(j) of a followed by b.
+template <auto pick, class P, int... Lane>
+MIRACLE_KERNEL inline P shuffle(const P& a, const P& b, std::integer_sequence<int, Lane...> /*lanes*/) {
+#ifdef __clang__
+    return {__builtin_shufflevector(a.v, b.v, pick(Lane)...)};
+#else
+    return {__builtin_shuffle(a.v, b.v, typename P::Bits{pick(Lane)...})};
+#endif
+}
+
+template <int Size, int Step>
+constexpr int even_run(int lane) {
+    return (lane & Step) != 0 ? Size + lane - Step : lane;
+}
+template <int Size, int Step>
+constexpr int odd_run(int lane) {
+    return even_run<Size, Step>(lane) + Step;
+}
+
+/// Transposes the 2 × 2 blocks that runs of Step lanes form in a and b.
+template <int Step, class P>
+MIRACLE_KERNEL inline void exchange(P& a, P& b) {
+    constexpr auto lanes = std::make_integer_sequence<int, P::size>{};
+    const P even = shuffle<even_run<P::size, Step>>(a, b, lanes);
+    b = shuffle<odd_run<P::size, Step>>(a, b, lanes);
+    a = even;
+}
+
+template <int Step, class P>
+MIRACLE_KERNEL inline void transpose(std::array<P, P::size>& rows) {
+    unrolled<P::size>([&](int i) MIRACLE_KERNEL {
+        if ((i & Step) == 0) exchange<Step>(rows[i], rows[i | Step]);
+    });
+    if constexpr (Step > 1) transpose<Step / 2>(rows);
+}
+
+template <int Step, class P>
+MIRACLE_KERNEL inline void fold_rows(std::array<P, P::size>& rows) {
+    unrolled<Step>([&](int i) MIRACLE_KERNEL {
+        exchange<Step>(rows[i], rows[i + Step]);
+        rows[i] += rows[i + Step];
+    });
+    if constexpr (Step > 1) fold_rows<Step / 2>(rows);
+}
+} // namespace detail
+
+/// Copies a square of P::size × P::size values, transposed.
+template <class P, class T>
+MIRACLE_KERNEL inline void transpose_square(const T* from, Index from_stride, T* to, Index to_stride) {
+    std::array<P, P::size> rows;
+    unrolled<P::size>([&](int i) MIRACLE_KERNEL { rows[i] = P::load(from + i * from_stride); });
+    detail::transpose<P::size / 2>(rows);
+    unrolled<P::size>([&](int i) MIRACLE_KERNEL { rows[i].store(to + i * to_stride); });
+}
+
+/// Lane i of the result is the sum of the lanes of rows[i]. Overwrites the rows.
+template <class P>
+MIRACLE_KERNEL inline P lane_sums(std::array<P, P::size>& rows) {
+    detail::fold_rows<P::size / 2>(rows);
+    return rows[0];
+}
+
+template <class P>
+MIRACLE_KERNEL inline typename P::Scalar lane_sum(const P& a) {
+    typename P::Scalar sum = 0;
+    unrolled<P::size>([&](int i) MIRACLE_KERNEL { sum += a.v[i]; });
+    return sum;
+}
+
+} // namespace miracle::kernels

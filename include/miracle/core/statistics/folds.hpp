@@ -1,0 +1,98 @@
+#pragma once
+
+#include <miracle/core/indices.hpp>
+#include <miracle/core/random.hpp>
+
+#include <map>
+
+namespace miracle {
+
+/// Joins rows into units that must stay on one side of every split. Two rows that share a key
+/// under any one kind of link are in one unit, and so on through chains of links.
+class Units {
+public:
+    explicit Units(Index rows) : parent_(sequence(rows)) {}
+
+    /// One key per row; an empty key links nothing.
+    void link(const Names& keys) {
+        require(keys.size() == parent_.size(), "Units: ", keys.size(), " keys for ", parent_.size(), " rows");
+        const NameIndex first(keys);
+        for (Index row = 0; row < std::ssize(keys); ++row) {
+            if (keys[row].empty()) continue;
+            const Index a = root(row);
+            const Index b = root(first.find(keys[row]));
+            parent_[std::max(a, b)] = std::min(a, b);
+        }
+    }
+
+    /// Each row's unit, numbered from 0 in order of first appearance.
+    Indices numbers() {
+        Indices unit(parent_.size());
+        Index count = 0;
+        for (Index row = 0; row < std::ssize(unit); ++row)
+            unit[row] = root(row) == row ? count++ : unit[root(row)];
+        return unit;
+    }
+
+private:
+    Index root(Index row) {
+        while (parent_[row] != row) row = parent_[row] = parent_[parent_[row]];
+        return row;
+    }
+
+    Indices parent_;
+};
+
+/// Each row's fold. Rows of one unit share a fold, and every stratum is spread as evenly as the
+/// units allow: the largest units go first, each to the fold that has least of its strata.
+inline Indices assign_folds(const Indices& units, const Indices& strata, Index folds, Random random) {
+    require(units.size() == strata.size(), "assign_folds: units and strata differ in length");
+    require(folds >= 2, "at least 2 folds are needed, not ", folds);
+    std::map<Index, Indices> rows_of;
+    for (Index row = 0; row < std::ssize(units); ++row) rows_of[units[row]].push_back(row);
+    if (std::ssize(rows_of) < folds)
+        fail("cannot make ", folds, " folds from ", rows_of.size(), " independent samples or groups");
+
+    std::vector<Indices> members;
+    members.reserve(rows_of.size());
+    for (auto& unit : rows_of) members.push_back(std::move(unit.second));
+    random.shuffle(members);
+    std::ranges::stable_sort(members, std::greater{}, &Indices::size);
+
+    const Index stratum_count = *std::ranges::max_element(strata) + 1;
+    std::vector<double> total(stratum_count);
+    for (const Index stratum : strata) ++total[stratum];
+    std::vector<std::vector<double>> held(folds, std::vector<double>(stratum_count));
+    Indices sizes(folds);
+    Indices fold_of(units.size());
+    for (const Indices& rows : members) {
+        std::vector<std::pair<double, Index>> crowding(folds);
+        for (Index fold = 0; fold < folds; ++fold) {
+            crowding[fold].second = sizes[fold];
+            for (const Index row : rows)
+                crowding[fold].first += held[fold][strata[row]] / (total[strata[row]] * total[strata[row]]);
+        }
+        const Index best = std::ranges::min_element(crowding) - crowding.begin();
+        sizes[best] += std::ssize(rows);
+        for (const Index row : rows) {
+            fold_of[row] = best;
+            ++held[best][strata[row]];
+        }
+    }
+    return fold_of;
+}
+
+struct Split {
+    Indices kept;
+    Indices held_out;
+};
+
+/// The positions outside and inside one fold.
+inline Split split_at(const Indices& fold_of, Index fold) {
+    Split split;
+    for (Index row = 0; row < std::ssize(fold_of); ++row)
+        (fold_of[row] == fold ? split.held_out : split.kept).push_back(row);
+    return split;
+}
+
+} // namespace miracle

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <miracle/core/indices.hpp>
+#include <miracle/core/statistics/distributions.hpp>
+
+#include <span>
+
+// Scores of predictions. One that the data do not define, such as an AUROC without cases, is missing.
+
+namespace miracle {
+
+using Values = std::span<const double>;
+
+inline Values as_values(const Eigen::VectorXd& vector) {
+    return {vector.data(), static_cast<std::size_t>(vector.size())};
+}
+inline Eigen::Map<const Eigen::VectorXd> as_vector(Values values) {
+    return {values.data(), std::ssize(values)};
+}
+
+/// Calls visit(members) for each run of equal values, in ascending order.
+template <class Visit>
+void for_each_tie(Values values, const Visit& visit) {
+    const Indices order = sorted_order(values);
+    for (std::size_t begin = 0, end = 0; begin < order.size(); begin = end) {
+        end = begin + 1;
+        while (end < order.size() && values[order[end]] == values[order[begin]]) ++end;
+        visit(std::span(order).subspan(begin, end - begin));
+    }
+}
+
+/// For each sample, the share of the other class that it is ranked correctly against, ties
+/// counting a half. The mean over either class is the AUROC.
+inline Eigen::VectorXd placements(Values scores, Values labels) {
+    const double cases = as_vector(labels).sum();
+    const double controls = static_cast<double>(labels.size()) - cases;
+    Eigen::VectorXd placed(labels.size());
+    double cases_below = 0;
+    double controls_below = 0;
+    for_each_tie(scores, [&](std::span<const Index> tie) {
+        double tied_cases = 0;
+        for (const Index i : tie) tied_cases += labels[i];
+        const double tied_controls = static_cast<double>(tie.size()) - tied_cases;
+        for (const Index i : tie)
+            placed[i] = labels[i] == 1 ? (controls_below + tied_controls / 2) / controls
+                                       : 1 - (cases_below + tied_cases / 2) / cases;
+        cases_below += tied_cases;
+        controls_below += tied_controls;
+    });
+    return placed;
+}
+
+inline bool has_both_classes(Values labels) {
+    const double cases = as_vector(labels).sum();
+    return cases > 0 && cases < static_cast<double>(labels.size());
+}
+
+inline double auroc(Values scores, Values labels) {
+    return has_both_classes(labels) ? placements(scores, labels).mean() : missing;
+}
+
+/// The share of samples on the right side of probability ½.
+inline double accuracy(Values probabilities, Values labels) {
+    if (labels.empty()) return missing;
+    return ((as_vector(probabilities).array() > 0.5) == (as_vector(labels).array() == 1))
+        .cast<double>()
+        .mean();
+}
+
+/// For probabilities this is the Brier score.
+inline double mean_squared_error(Values predictions, Values truth) {
+    return truth.empty() ? missing : (as_vector(predictions) - as_vector(truth)).array().square().mean();
+}
+
+/// 1 − MSE / Var(truth)
+inline double r_squared(Values predictions, Values truth) {
+    if (truth.empty()) return missing;
+    const double variance = (as_vector(truth).array() - as_vector(truth).mean()).square().mean();
+    return variance > 0 ? 1 - mean_squared_error(predictions, truth) / variance : missing;
+}
+
+} // namespace miracle

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <miracle/core/indices.hpp>
+
+#include <Eigen/Core>
+
+namespace miracle {
+
+/// A column of a sample sheet: numbers or categories, one per sample.
+struct Variable {
+    std::string name;
+    std::vector<double> numbers{}; ///< `missing` marks a gap
+    Names categories{};            ///< an empty string marks a gap
+
+    bool is_categorical() const { return !categories.empty(); }
+    Index size() const { return is_categorical() ? std::ssize(categories) : std::ssize(numbers); }
+    bool has_gap(Index row) const {
+        return is_categorical() ? categories[row].empty() : !is_finite(numbers[row]);
+    }
+
+    Variable rows(const Indices& positions) const {
+        if (is_categorical()) return {.name = name, .categories = take(categories, positions)};
+        return {.name = name, .numbers = take(numbers, positions)};
+    }
+};
+
+using Variables = std::vector<Variable>;
+
+inline Variables take_rows(const Variables& variables, const Indices& rows) {
+    Variables taken;
+    for (const auto& variable : variables) taken.push_back(variable.rows(rows));
+    return taken;
+}
+
+inline bool has_gap(const Variables& variables, Index row) {
+    return std::ranges::any_of(variables, [&](const Variable& variable) { return variable.has_gap(row); });
+}
+
+inline constexpr Index max_categories = 1000;
+
+/// Turns variables into centred design columns: a number as it is, a category as an indicator
+/// for each level after the first.
+struct Coding {
+    struct Entry {
+        std::string name;
+        Names levels;              ///< sorted; empty for a number
+        std::vector<double> means; ///< one per design column
+    };
+    std::vector<Entry> entries;
+
+    /// What to do with a level that fitting never saw.
+    enum class Unseen { refuse, average };
+
+    static Coding fit(const Variables& variables) {
+        Coding coding;
+        for (const auto& variable : variables) {
+            Entry entry{variable.name, distinct(variable.categories), {}};
+            if (std::ssize(entry.levels) > max_categories)
+                fail("'", variable.name, "' has ", entry.levels.size(), " categories; the limit is ",
+                     max_categories);
+            entry.means.resize(variable.is_categorical() ? entry.levels.size() - 1 : 1);
+            const Eigen::VectorXd means = columns(entry, variable, Unseen::refuse).colwise().mean();
+            entry.means.assign(means.begin(), means.end());
+            coding.entries.push_back(std::move(entry));
+        }
+        return coding;
+    }
+
+    /// A number's name, or "name=level".
+    Names column_names() const {
+        Names names;
+        for (const auto& entry : entries) {
+            if (entry.levels.empty()) names.push_back(entry.name);
+            for (std::size_t k = 1; k < entry.levels.size(); ++k)
+                names.push_back(entry.name + "=" + entry.levels[k]);
+        }
+        return names;
+    }
+
+    Eigen::VectorXd means() const {
+        std::vector<double> all;
+        for (const auto& entry : entries) all.insert(all.end(), entry.means.begin(), entry.means.end());
+        return Eigen::Map<const Eigen::VectorXd>(all.data(), std::ssize(all));
+    }
+
+    Index width() const { return means().size(); }
+
+    /// rows × width(). Variables are found by name.
+    Eigen::MatrixXd encode(const Variables& variables, Index rows, Unseen unseen) const {
+        Eigen::MatrixXd design(rows, width());
+        Index next = 0;
+        for (const auto& entry : entries) {
+            const auto variable = std::ranges::find(variables, entry.name, &Variable::name);
+            if (variable == variables.end()) fail("the model needs the variable '", entry.name, "'");
+            require(variable->size() == rows, "'", entry.name, "' has ", variable->size(), " values for ",
+                    rows, " samples");
+            if (rows > 0)
+                design.middleCols(next, std::ssize(entry.means)) = columns(entry, *variable, unseen);
+            next += std::ssize(entry.means);
+        }
+        return design;
+    }
+
+private:
+    static Eigen::MatrixXd columns(const Entry& entry, const Variable& variable, Unseen unseen) {
+        if (variable.is_categorical() == entry.levels.empty())
+            fail("'", entry.name, "' must hold ", entry.levels.empty() ? "numbers" : "categories",
+                 ", as it did in training");
+        const NameIndex levels(entry.levels);
+        const Eigen::Map<const Eigen::RowVectorXd> means(entry.means.data(), std::ssize(entry.means));
+        Eigen::MatrixXd values = (-means).replicate(variable.size(), 1);
+        for (Index row = 0; row < variable.size(); ++row) {
+            if (variable.has_gap(row)) fail("'", entry.name, "' is missing for sample number ", row + 1);
+            if (!variable.is_categorical()) {
+                values(row, 0) += variable.numbers[row];
+                continue;
+            }
+            const Index level = levels.find(variable.categories[row]);
+            if (level > 0) values(row, level - 1) += 1;
+            if (level >= 0) continue;
+            if (unseen == Unseen::refuse)
+                fail("'", entry.name, "' is '", variable.categories[row], "', but training saw only ",
+                     examples(entry.levels, 6));
+            values.row(row).setZero();
+        }
+        return values;
+    }
+};
+
+} // namespace miracle
