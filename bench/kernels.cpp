@@ -1,0 +1,44 @@
+#include "masks.hpp"
+#include "speed.hpp"
+
+#include <miracle/core/layers/masked.hpp>
+
+namespace bench {
+
+namespace {
+enum class Product { forward, input_gradient, weight_gradient };
+
+void time_product(benchmark::State& state, const Execution& execution, const std::string& mask,
+                  Product product) {
+    static const auto all_masks = masks();
+    Random random(1);
+    const MaskedLayer<float> layer(Mask<float>(all_masks.at(mask)), random);
+    Buffer<float> inputs(layer.mask().cols() * batch_size, 0.5F);
+    Buffer<float> outputs(layer.mask().rows() * batch_size, 0.5F);
+    const Block<float> x{inputs.data(), layer.mask().cols(), batch_size};
+    const Block<float> y{outputs.data(), layer.mask().rows(), batch_size};
+    const float* weights = layer.weights.values().data();
+    for ([[maybe_unused]] auto step : state) {
+        if (product == Product::forward)
+            kernels::csr_product(execution, layer.mask().csr(), weights, layer.bias.values().data(), x, y);
+        if (product == Product::input_gradient)
+            kernels::csr_add_product(execution, layer.transposed_csr(), weights, y, x);
+        if (product == Product::weight_gradient)
+            kernels::csr_weight_gradient(execution, layer.mask().csr(), y, x,
+                                         layer.weights.gradient().data());
+        benchmark::ClobberMemory();
+    }
+}
+} // namespace
+
+void add_kernels() {
+    for (const std::string mask : {"site_gene", "gene_pathway"})
+        for (const auto& kind : {std::pair{"/forward", Product::forward},
+                                 {"/input_gradient", Product::input_gradient},
+                                 {"/weight_gradient", Product::weight_gradient}})
+            add(mask + kind.first, [=](benchmark::State& state, const Execution& execution) {
+                time_product(state, execution, mask, kind.second);
+            });
+}
+
+} // namespace bench

@@ -1,0 +1,82 @@
+#!/usr/bin/env python3
+"""Times our code and each peer in turn, and prints medians and ratios. Run `./run bench` first."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+Times = dict[str, float]  # milliseconds, by instruction set
+
+
+class Runner:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.arguments = arguments
+        ontology = arguments.shared / "data" / "ontology"
+        self.environment = os.environ | {
+            "MIRACLE_ANNOTATION": str(ontology / "hm450.tsv.gz"),
+            "MIRACLE_GMT": str(ontology / "go_bp.gmt"),
+        }
+
+    def json_of(self, command: list[Any], threads: int) -> Any:
+        environment = self.environment | {"OMP_NUM_THREADS": str(threads), "MKL_NUM_THREADS": str(threads)}
+        done = subprocess.run([str(word) for word in command], env=environment, stdout=subprocess.PIPE, check=True)
+        return json.loads(done.stdout)
+
+    def benchmark(self, program: str, name: str, threads: int = 2) -> Times:
+        command = [self.arguments.bin / program, f"--benchmark_filter=^{name}/", "--benchmark_format=json"]
+        runs = self.json_of([*command, "--benchmark_min_time=0.1"], threads)["benchmarks"]
+        return {run["name"].split("/")[-2]: run.get("median_ms", run["real_time"] / 1e6) for run in runs}
+
+    def ours(self, name: str) -> Callable[[], Times]:
+        return lambda: self.benchmark("bench_speed", name)
+
+    def single(self, program: str, name: str, threads: int = 2) -> Callable[[], float]:
+        return lambda: next(iter(self.benchmark(program, name, threads).values()))
+
+    def torch(self, script: str, options: str = "") -> Callable[[], float]:
+        command = [self.arguments.python, self.arguments.shared / "peers" / script, *options.split()]
+        return lambda: float(self.json_of(command, 2)["step_ms"])
+
+
+def cases(runner: Runner) -> Iterator[tuple[str, Callable[[], Times], Callable[[], float]]]:
+    large = runner.torch("miracle_torch.py")
+    small = runner.torch("miracle_torch.py", "--sites 20000 --genes 8000 --pathways 1500 --steps 50")
+    yield "MIRACLE step, 480,000 sites", runner.ours("miracle_large"), large
+    yield "the same, sites in no order", runner.ours("miracle_shuffled"), large
+    yield "the same, against one thread", runner.ours("miracle_large"), runner.single("bench_speed", "miracle_large", 1)
+    yield "MIRACLE step, 20,000 sites", runner.ours("miracle_small"), small
+    for mask in ("site_gene", "gene_pathway"):
+        for product in ("forward", "input_gradient", "weight_gradient"):
+            name = f"{mask}/{product}"
+            yield name, runner.ours(name), runner.single("bench_eigen", name)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--python", default=sys.executable, help="an interpreter with the peers' packages")
+    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared", help="holds peers/ and data/")
+    parser.add_argument("--bin", type=Path, default=ROOT / "build" / "bin")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", default="", help="run the cases whose name contains this")
+    arguments = parser.parse_args()
+
+    print("| Work | Kernels | Ours, ms | Peer, ms | Ratio |\n|---|---|---|---|---|")
+    for name, ours, peer in cases(Runner(arguments)):
+        if arguments.only not in name:
+            continue
+        rounds = [(ours(), peer()) for _ in range(arguments.rounds)]
+        theirs = statistics.median(time for _, time in rounds)
+        for kernels in rounds[0][0]:
+            own = statistics.median(times[kernels] for times, _ in rounds)
+            print(f"| {name} | {kernels} | {own:.3g} | {theirs:.3g} | {theirs / own:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,9 @@
+# `cmake --build build --target examples` builds them; the tests run them.
+add_custom_target(examples)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(example_${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(example_${name} PRIVATE miracle_own)
+  add_dependencies(examples example_${name})
+endforeach()

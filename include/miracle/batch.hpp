@@ -1,0 +1,201 @@
+#pragma once
+
+#include <miracle/betas.hpp>
+#include <miracle/core/layers/streamed.hpp>
+
+namespace miracle {
+
+/// How one task's betas become the encoder's input: (beta − mean − slopes · covariates) · factor,
+/// limited to ±input_limit, and 0 for a missing beta.
+template <class T>
+struct Scaling {
+    /// In standard deviations. A site that barely varied in training cannot swamp the rest.
+    static constexpr T input_limit = 8;
+
+    Vector<T> mean;
+    Vector<T> factor; ///< 0 for a site that the task's training samples did not measure
+    Matrix<T> slopes; ///< sites × covariate columns
+
+    Scaling() = default;
+
+    /// The arrays are padded to whole tiles.
+    Scaling(Index sites, Index covariates)
+        : mean(Vector<T>::Zero(round_up(sites, tile_rows))), factor(mean),
+          slopes(Matrix<T>::Zero(mean.size(), covariates)) {}
+};
+
+/// A cohort's betas as a model sees them. The betas and the scaling must outlive it.
+template <class T>
+class Feed {
+public:
+    /// `probes` gives each of the model's sites in `betas`, or -1; `design` is samples × covariates.
+    Feed(const Betas& betas, std::vector<int> probes, const Scaling<T>& scaling,
+         const Eigen::MatrixXd& design)
+        : betas_(&betas), scaling_(&scaling), probes_(std::move(probes)),
+          covariates_(design.transpose().cast<T>()) {
+        for (Index first = 0; first < sites(); first += tile_rows)
+            is_adjacent_.push_back(
+                ProbeRun::of(&probes_[first], std::min(tile_rows, sites() - first)).is_adjacent);
+    }
+
+    Index sites() const { return std::ssize(probes_); }
+    const Betas& betas() const { return *betas_; }
+    const Scaling<T>& scaling() const { return *scaling_; }
+    const std::vector<int>& probes() const { return probes_; }
+    auto covariates(Index sample) const { return covariates_.col(sample); }
+
+    /// The probes of the tile that starts at site `first`.
+    ProbeRun run(Index first) const {
+        return {&probes_[first], std::min(tile_rows, sites() - first), is_adjacent_[first / tile_rows] != 0};
+    }
+
+private:
+    const Betas* betas_;
+    const Scaling<T>* scaling_;
+    std::vector<int> probes_;
+    std::vector<char> is_adjacent_;
+    Matrix<T> covariates_;
+};
+
+/// Samples of any tasks, read straight from their betas whenever a layer asks for a tile.
+template <class T>
+class Batch {
+public:
+    /// The encoder's input, or with Scaled = false the decoder's target.
+    template <bool Scaled>
+    struct Tiles {
+        const Batch* batch;
+        Index rows() const { return batch->lanes_.front().feed->sites(); }
+        Index cols() const { return batch->size(); }
+        void fill(Index first, Block<T> tile) const {
+            kernels::dispatch<T>(batch->instructions_, [&]<class P>() MIRACLE_KERNEL {
+                batch->template gather<P, Scaled>(first, tile);
+            });
+        }
+    };
+
+    explicit Batch(const Execution& execution)
+        : instructions_(execution.instructions), kept_(pattern_size + tile_rows, T{1}) {}
+    Batch(const Batch&) = delete;
+    Batch& operator=(const Batch&) = delete;
+    ~Batch() = default;
+
+    Index size() const { return std::ssize(lanes_); }
+    void reserve(Index samples) { lanes_.reserve(samples); }
+    void clear() { lanes_.clear(); }
+
+    /// `noise` decides which of the sample's sites drop out.
+    void add(const Feed<T>& feed, Index sample, std::uint64_t noise = 0) {
+        lanes_.push_back({&feed, sample, noise | 1U});
+    }
+
+    /// Draws a pattern of kept and dropped inputs. Each sample and tile reads it from a random
+    /// offset, which costs one load per pack and can be replayed by the backward pass.
+    void draw_dropout(double rate, Random& random) {
+        const auto dropped = static_cast<Index>(std::lround(rate * pattern_size));
+        const std::span pattern(kept_.data(), pattern_size);
+        std::ranges::fill(pattern, static_cast<T>(pattern_size) / static_cast<T>(pattern_size - dropped));
+        std::fill_n(pattern.begin(), dropped, T{0});
+        random.shuffle(pattern);
+        std::copy_n(pattern.begin(), tile_rows, kept_.begin() + pattern_size);
+    }
+
+    const Tiles<true>& inputs() const { return inputs_; }
+    const Tiles<false>& targets() const { return targets_; }
+
+private:
+    static constexpr unsigned pattern_bits = 10;
+    static constexpr Index pattern_size = Index{1} << pattern_bits;
+
+    struct Lane {
+        const Feed<T>* feed;
+        Index sample;
+        std::uint64_t noise;
+    };
+
+    /// Scales P::size samples along their sites, then turns them into the tile's columns.
+    template <class P, bool Scaled>
+    MIRACLE_KERNEL void gather(Index first, Block<T> tile) const {
+        alignas(line_bytes) std::array<T, P::size * tile_rows> rows;
+        const Index stride = tile.stride();
+        for (Index column = 0; column < stride; column += P::size) {
+            for (Index k = 0; k < P::size; ++k) {
+                T* row = rows.data() + k * tile_rows;
+                if (column + k < size()) read<P, Scaled>(lanes_[column + k], first, row);
+                else std::fill_n(row, tile_rows, Scaled ? T{0} : missing_beta<T>);
+            }
+            for (Index site = 0; site < tile.rows; site += P::size)
+                kernels::transpose_square<P>(rows.data() + site, tile_rows,
+                                             tile.data + site * stride + column, stride);
+        }
+    }
+
+    template <class P, bool Scaled>
+    MIRACLE_KERNEL void read(const Lane& lane, Index first, T* row) const {
+        const Betas& betas = lane.feed->betas();
+        const ProbeRun run = lane.feed->run(first);
+        if (betas.codes() == nullptr) {
+            std::fill_n(row, tile_rows, missing_beta<T>);
+            betas.template read<P>(lane.sample, run, row);
+            return write<P, Scaled>(lane, first, run.count, row,
+                                    [row](Index j) MIRACLE_KERNEL { return P::load(row + j); });
+        }
+        std::array<BetaCode, tile_rows> room;
+        const BetaCode* codes = betas.codes(lane.sample, run, room);
+        if (first + tile_rows < lane.feed->sites()) prefetch(lane, first + tile_rows);
+        write<P, Scaled>(lane, first, run.count, row,
+                         [codes](Index j) MIRACLE_KERNEL { return Betas::decode<P>(codes + j); });
+    }
+
+    /// A batch reads more streams at once than the processor follows by itself.
+    MIRACLE_KERNEL static void prefetch(const Lane& lane, Index first) {
+        const int probe = lane.feed->probes()[first];
+        if (probe < 0) return;
+        const BetaCode* codes = lane.feed->betas().codes()->at(lane.sample, probe);
+        for (Index j = 0; j < tile_rows; j += padded<BetaCode>(1)) __builtin_prefetch(codes + j, 0, 2);
+    }
+
+    template <class P, bool Scaled, class Beta>
+    MIRACLE_KERNEL void write(const Lane& lane, Index first, Index count, T* row, const Beta& beta_at) const {
+        if constexpr (!Scaled) {
+            for (Index j = 0; j < count; j += P::size) beta_at(j).store(row + j);
+        } else {
+            const Scaling<T>& scaling = lane.feed->scaling();
+            const T* mean = scaling.mean.data() + first;
+            const T* factor = scaling.factor.data() + first;
+            std::array<T, tile_rows> adjusted;
+            if (scaling.slopes.cols() > 0) mean = expected_betas<P>(lane, first, adjusted.data());
+            const T* kept = kept_.data() + pattern_offset(lane.noise, first);
+            for (Index j = 0; j < count; j += P::size) {
+                const P beta = beta_at(j);
+                const P scaled = kernels::clamp((beta - P::load(mean + j)) * P::load(factor + j),
+                                                -Scaling<T>::input_limit, Scaling<T>::input_limit);
+                (scaled * P::load(kept + j)).unless_negative(P::all(T(missing_above)) - beta).store(row + j);
+            }
+        }
+    }
+
+    template <class P>
+    MIRACLE_KERNEL static const T* expected_betas(const Lane& lane, Index first, T* out) {
+        const Scaling<T>& scaling = lane.feed->scaling();
+        const auto covariates = lane.feed->covariates(lane.sample);
+        std::copy_n(scaling.mean.data() + first, tile_rows, out);
+        for (Index k = 0; k < covariates.size(); ++k)
+            for (Index j = 0; j < tile_rows; j += P::size)
+                (P::load(&scaling.slopes(first + j, k)) * covariates[k]).add_to(out + j);
+        return out;
+    }
+
+    static Index pattern_offset(std::uint64_t noise, Index first) {
+        const std::uint64_t mixed = noise * static_cast<std::uint64_t>(first + 1);
+        return static_cast<Index>(((mixed ^ (mixed >> 32U)) * 0x9e3779b97f4a7c15ULL) >> (64 - pattern_bits));
+    }
+
+    InstructionSet instructions_;
+    std::vector<Lane> lanes_;
+    Buffer<T> kept_;
+    Tiles<true> inputs_{this};
+    Tiles<false> targets_{this};
+};
+
+} // namespace miracle

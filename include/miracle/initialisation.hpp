@@ -1,0 +1,70 @@
+#pragma once
+
+#include <miracle/options.hpp>
+#include <miracle/site_statistics.hpp>
+
+namespace miracle {
+
+namespace detail {
+template <class T>
+Eigen::ArrayXd row_degrees(const Mask<T>& mask) {
+    Eigen::ArrayXd degrees = Eigen::ArrayXd::Zero(mask.rows());
+    mask.for_each_edge([&](Index, Index row, Index) { ++degrees[row]; });
+    return degrees;
+}
+
+template <class T>
+Eigen::ArrayXd column_degrees(const Mask<T>& mask) {
+    Eigen::ArrayXd degrees = Eigen::ArrayXd::Zero(mask.cols());
+    mask.for_each_edge([&](Index, Index, Index column) { ++degrees[column]; });
+    return degrees;
+}
+
+/// Sets each edge's weight to value(row, column).
+template <class T, class Value>
+void set_weights(Parameter<T>& weights, const Mask<T>& mask, const Value& value) {
+    mask.for_each_edge([&](Index edge, Index row, Index column) {
+        weights.values()[edge] = static_cast<T>(value(row, column));
+    });
+}
+} // namespace detail
+
+/// Gives the autoencoder its first weights. `statistics` are each task's, at the network's sites.
+template <class T>
+void initialise_autoencoder(Network<T>& network, const std::vector<SiteStatistics>& statistics, Start start,
+                            Random& random) {
+
+    const Mask<T>& site_gene = network.to_genes.mask();
+    const Mask<T>& pathway_gene = network.to_mean.mask();
+    const Eigen::ArrayXd genes_of_site = detail::row_degrees(site_gene);
+    const Eigen::ArrayXd sites_of_gene = detail::column_degrees(site_gene);
+    const Eigen::ArrayXd genes_of_pathway = detail::row_degrees(pathway_gene);
+    const Eigen::ArrayXd pathways_of_gene = detail::column_degrees(pathway_gene);
+    const auto draw = [&] { return start == Start::random ? random.normal() : 1.0; };
+
+    // Genes start in the near-linear part of tanh. A gene in many pathways is shared out among them.
+    detail::set_weights(network.to_genes.weights, site_gene,
+                        [&](Index, Index gene) { return 0.5 * draw() / std::sqrt(sites_of_gene[gene]); });
+    detail::set_weights(network.to_mean.weights, pathway_gene, [&](Index pathway, Index gene) {
+        return 2 * draw() / std::sqrt(genes_of_pathway[pathway] * pathways_of_gene[gene]);
+    });
+    network.to_log_variance.bias.values().setConstant(-4);
+
+    detail::set_weights(network.from_pathways.weights, network.from_pathways.mask(),
+                        [&](Index gene, Index) { return draw() / pathways_of_gene[gene]; });
+    detail::set_weights(network.to_sites.weights, site_gene,
+                        [&](Index site, Index) { return 0.1 * draw() / genes_of_site[site]; });
+    for (Index site = 0; site < site_gene.rows(); ++site) {
+        double sum = 0;
+        double count = 0;
+        for (const SiteStatistics& task : statistics)
+            if (task.spread[site] > 0) {
+                sum += task.mean[site];
+                ++count;
+            }
+        const double mean = std::clamp(sum / count, 0.01, 0.99);
+        network.to_sites.bias.values()[site] = static_cast<T>(std::log(mean / (1 - mean)));
+    }
+}
+
+} // namespace miracle

@@ -1,0 +1,8 @@
+#pragma once
+
+// MIRACLE's files. Link miracle::io.
+
+#include <miracle/io/cohort_files.hpp>
+#include <miracle/io/knowledge_files.hpp>
+#include <miracle/io/model_file.hpp>
+#include <miracle/io/simulation_files.hpp>

@@ -1,0 +1,198 @@
+#pragma once
+
+#include <miracle/core/io/table_reader.hpp>
+#include <miracle/io/beta_builder.hpp>
+
+namespace miracle::io::detail {
+
+/// Reads a text table of betas. One thread reads and inflates while the others parse.
+class BetaTableReader {
+public:
+    BetaTableReader(TableReader& table, const BetaOptions& options) : table_(table), options_(options) {
+        require_values();
+        if (table.width() > 2 && table.header()[0].empty() && has_text_in_second_column())
+            id_column_ = 1; // R's row numbers
+        probes_in_rows_ = has_probes_in_rows();
+        choose_columns();
+    }
+
+    Betas read() {
+        constexpr Index parts = 8;
+        BetaBuilder builder(table_.path(), names_, probes_in_rows_, options_);
+        Names ids;
+        Chunk current;
+        Chunk next;
+        for (fill(current); current.count > 0; std::swap(current, next)) {
+            BetaCode* codes = builder.add_rows(current.count);
+            const Index first = std::ssize(ids);
+            ids.resize(first + current.count);
+            parallel_jobs(options_.execution, parts + 1, [&](Index job) {
+                if (job == 0) return fill(next);
+                for (Index r = current.count * (job - 1) / parts; r < current.count * job / parts; ++r)
+                    ids[first + r] = parse(current.records[r], builder, codes + r * builder.width());
+            });
+        }
+        return builder.finish(std::move(ids));
+    }
+
+private:
+    struct Chunk {
+        std::vector<Record> records;
+        Index count = 0;
+    };
+
+    void fill(Chunk& chunk) {
+        constexpr std::size_t chunk_bytes = std::size_t{2} << 20U;
+        chunk.count = 0;
+        for (std::size_t bytes = 0; bytes < chunk_bytes; ++chunk.count) {
+            if (chunk.count == std::ssize(chunk.records)) chunk.records.emplace_back();
+            Record& record = chunk.records[chunk.count];
+            if (!table_.next(record)) return;
+            bytes += std::max(record.text.size(), names_.size());
+        }
+    }
+
+    void require_values() const {
+        const auto& above = table_.preamble();
+        const bool is_geo =
+            std::ranges::any_of(above, [](const Record& line) { return line.text.starts_with("!S"); });
+        if (table_.peek(1).empty())
+            fail(table_.path().string(), is_geo ? ": the series matrix has an empty table; GEO keeps this "
+                                                  "study's values in its supplementary files"
+                                                : ": the table has no rows");
+        if (table_.width() < 2)
+            fail_at(table_.path(), table_.header_line(), "the table has one column; it needs ids and betas");
+        for (const Record& line : above)
+            if (line.text.starts_with("ID_REF"))
+                fail_at(table_.path(), line.line, "this header conflicts with the one on line ",
+                        table_.header_line(), "; keep one, with a column per sample");
+        const Names& header = table_.header();
+        const auto is_beta = [](const std::string& field) {
+            return field.find_first_of(".,") != std::string::npos &&
+                   parse_with_either_mark(field).value_or(2) <= 1;
+        };
+        if (2 * std::count_if(header.begin() + 1, header.end(), is_beta) >= table_.width() - 1)
+            fail_at(table_.path(), table_.header_line(),
+                    "the first row holds values; the table needs a header of ids");
+    }
+
+    bool has_text_in_second_column() const {
+        return std::ranges::all_of(table_.peek(20), [](const Names& row) {
+            return row.size() > 1 && parse_number(row[0]) && !spells_missing(row[1]) &&
+                   parse_with_either_mark(row[1]).value_or(2) > 1 && !parse_number(row[1]);
+        });
+    }
+
+    bool has_probes_in_rows() const {
+        const auto share_of_probes = [&](const Names& ids) {
+            const auto count = std::ranges::count_if(ids, [&](const std::string& id) {
+                return looks_like_probe(id) || (options_.is_probe && options_.is_probe(id));
+            });
+            return static_cast<double>(count) / static_cast<double>(ids.size());
+        };
+        Names row_ids;
+        for (const Names& row : table_.peek(50))
+            row_ids.push_back(row[std::min(id_column_, std::ssize(row) - 1)]);
+        return share_of_probes(row_ids) >=
+               share_of_probes({table_.header().begin() + id_column_ + 1, table_.header().end()});
+    }
+
+    /// GenomeStudio and GEO put p-values, signals and annotation beside the betas.
+    void choose_columns() {
+        const Names& header = table_.header();
+        const auto mentions = [](const std::string& key, std::initializer_list<std::string_view> words) {
+            return std::ranges::any_of(words, [&](auto word) { return key.find(word) != std::string::npos; });
+        };
+        const Index single = table_.find({"betavalue"});
+        const bool is_marked = std::ranges::any_of(
+            header, [](const auto& heading) { return heading_key(heading).ends_with("avgbeta"); });
+        Names skipped;
+        bool has_signals = false;
+        is_beta_.resize(header.size());
+        for (Index c = id_column_ + 1; c < table_.width(); ++c) {
+            const std::string key = probes_in_rows_ ? heading_key(header[c]) : "";
+            const bool is_signal = mentions(key, {"methylatedsignal", "signala", "signalb", "intensity"}) ||
+                                   key.ends_with("methylated");
+            const bool is_other = is_signal || mentions(key, {"detection", "pval", "detp"}) ||
+                                  (is_marked && !key.ends_with("avgbeta")) || (single >= 0 && c != single);
+            has_signals = has_signals || is_signal;
+            is_beta_[c] = is_other ? 0 : 1;
+            if (is_other) skipped.push_back(header[c]);
+            else if (c == single) names_.push_back(only_sample());
+            else names_.push_back(is_marked ? without_beta_suffix(header[c]) : header[c]);
+        }
+        if (names_.empty())
+            fail_at(table_.path(), table_.header_line(), "no column holds betas, only ", examples(skipped),
+                    has_signals ? "; " + why_not_betas(0, 1e4) : "");
+        if (!skipped.empty())
+            note(options_.notes, table_.path().string(),
+                 ": skipped columns that are not samples: ", examples(skipped));
+    }
+
+    static std::string without_beta_suffix(const std::string& heading) {
+        std::string name = heading.substr(0, lower(heading).rfind("avg"));
+        if (!name.empty() && is_punctuation(name.back())) name.pop_back();
+        return name;
+    }
+
+    /// A GDC file holds one sample, and its name is the file's.
+    std::string only_sample() const {
+        const Path name = table_.path().filename();
+        return (name.extension() == ".gz" ? name.stem() : name).stem().string();
+    }
+
+    std::string parse(const Record& record, const BetaBuilder& builder, BetaCode* codes) const {
+        FieldCursor cursor(record.text, table_.separator());
+        std::string id;
+        for (Index c = 0, width = table_.width(); c < width; ++c) {
+            if (cursor.done()) table_.fields(record); // fails, with the counts
+            if (is_beta_[c] == 0) {
+                if (const std::string_view field = cursor.next(); c == id_column_) id = field;
+                continue;
+            }
+            double value = 0;
+            if (!cursor.next_number(value)) {
+                const std::string_view field = cursor.next();
+                if (spells_missing(field)) {
+                    *codes++ = missing_code;
+                    continue;
+                }
+                const auto number = parse_with_either_mark(field);
+                if (!number)
+                    reject(record, c, concat("is '", field.substr(0, 80), "', which is not a number"));
+                value = *number;
+            }
+            if (!builder.encode(value, *codes++)) reject_range(record, c, builder, value);
+        }
+        while (!cursor.done())
+            if (!cursor.next().empty()) table_.fields(record);
+        return id;
+    }
+
+    [[noreturn]] void reject(const Record& record, Index column, const std::string& why) const {
+        table_.fields(record); // a row of the wrong length is the likelier cause
+        fail_at(table_.path(), record.line, "the value in column '", table_.header()[column], "' ", why);
+    }
+
+    [[noreturn]] void reject_range(const Record& record, Index column, const BetaBuilder& builder,
+                                   double value) const {
+        const Names row = table_.fields(record);
+        double lowest = value;
+        double highest = value;
+        for (std::size_t c = 0; c < row.size(); ++c)
+            if (is_beta_[c] != 0) {
+                lowest = std::min(lowest, parse_with_either_mark(row[c]).value_or(value));
+                highest = std::max(highest, parse_with_either_mark(row[c]).value_or(value));
+            }
+        reject(record, column, builder.complaint(value, lowest, highest));
+    }
+
+    TableReader& table_;
+    const BetaOptions& options_;
+    Index id_column_ = 0;
+    bool probes_in_rows_ = true;
+    std::vector<char> is_beta_;
+    Names names_; ///< of the columns that hold betas
+};
+
+} // namespace miracle::io::detail

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <miracle/cohort.hpp>
+#include <miracle/core/io/table.hpp>
+#include <miracle/io/beta_table.hpp>
+
+namespace miracle::io {
+
+struct BetaFile {
+    Betas betas;
+    std::optional<Table> sheet{}; ///< a series matrix's own description of its samples
+};
+
+namespace detail {
+/// "!Sample_characteristics_ch1" cells are "key: value", and a key may stand in a different row
+/// for each sample.
+inline std::optional<Table> series_matrix_sheet(const TableReader& reader) {
+    Table sheet{reader.path(), '\t', {}, {}, {}};
+    const auto set = [&](const std::string& heading, Index sample, std::string_view value) {
+        const auto column = std::ranges::find(sheet.header, heading) - sheet.header.begin();
+        if (column == std::ssize(sheet.header)) {
+            sheet.header.push_back(heading);
+            sheet.columns.emplace_back(sheet.rows());
+        }
+        sheet.columns[column][sample] = trim(value);
+    };
+    for (const Record& record : reader.preamble()) {
+        if (!record.text.starts_with("!Sample_")) continue;
+        const Names cells = split_fields(reader.path(), record, reader.separator());
+        const std::string kind = cells[0].substr(std::string_view("!Sample_").size());
+        const bool is_keyed = kind.starts_with("characteristics");
+        if (!is_keyed && !is_one_of(kind, {"geo_accession", "title", "source_name_ch1"})) continue;
+        if (sheet.lines.empty()) sheet.lines.resize(cells.size() - 1);
+        if (std::ssize(cells) - 1 > sheet.rows())
+            fail_at(reader.path(), record.line, "the row describes more samples than those above it");
+        std::ranges::fill(sheet.lines, record.line);
+        for (Index sample = 0; sample + 1 < std::ssize(cells); ++sample) {
+            const std::string_view cell = cells[sample + 1];
+            const std::size_t colon = is_keyed ? std::min(cell.find(": "), cell.size()) : cell.size();
+            if (colon < cell.size()) set(std::string(cell.substr(0, colon)), sample, cell.substr(colon + 2));
+            else if (!cell.empty() && !cell.ends_with(':')) set(kind, sample, cell);
+        }
+    }
+    if (sheet.header.empty()) return {};
+    return sheet;
+}
+} // namespace detail
+
+/// Betas in any of the layouts of docs/formats.md, with the probes sorted by name.
+inline BetaFile read_beta_file(const Path& path, const BetaOptions& options = {}) {
+    TableReader reader(path);
+    return {detail::BetaTableReader(reader, options).read(), detail::series_matrix_sheet(reader)};
+}
+
+inline Betas read_betas(const Path& path, const BetaOptions& options = {}) {
+    return read_beta_file(path, options).betas;
+}
+
+/// A sample sheet with one row for each of the betas' samples, in their order. A sample that the
+/// sheet lacks gets an empty row.
+inline Table align_sheet(Table sheet, const Betas& betas, const Path& betas_path, const Notes& notes = {}) {
+    const Indices sample_of = sheet.match(betas.samples(), betas_path.string());
+    const Index empty_row = sheet.rows();
+    Indices row_of(betas.sample_count(), empty_row);
+    Names unmatched;
+    for (Index row = 0; row < sheet.rows(); ++row) {
+        if (sample_of[row] < 0) {
+            unmatched.push_back(sheet.columns[0][row]);
+            continue;
+        }
+        const Index earlier = std::exchange(row_of[sample_of[row]], row);
+        if (earlier != empty_row && std::ranges::any_of(sheet.columns, [&](const Names& column) {
+                return column[row] != column[earlier];
+            }))
+            fail_at(sheet.path, sheet.lines[row], "sample '", betas.samples()[sample_of[row]],
+                    "' has a different row on line ", sheet.lines[earlier]);
+    }
+    if (!unmatched.empty())
+        note(notes, sheet.path.string(), ": left out ", unmatched.size(),
+             " rows without betas: ", examples(unmatched));
+    for (Names& column : sheet.columns) column.emplace_back();
+    sheet.lines.push_back(0);
+    return sheet.take_rows(row_of);
+}
+
+/// Which columns of a sample sheet describe a task.
+struct SheetColumns {
+    std::string label = "label";
+    ClassNames classes{};
+    bool is_trait = false; ///< the label is a number to predict
+    std::string group{};
+    Names adjust{};
+    Names categorical{}; ///< those of `adjust` whose numbers are only names
+};
+
+/// `sheet` must be aligned with the betas.
+inline Cohort make_cohort(const std::string& name, const Betas& betas, const Table& sheet,
+                          const SheetColumns& columns, const Notes& notes = {}) {
+    Cohort cohort{name, betas,
+                  columns.is_trait ? sheet.numbers(columns.label)
+                                   : read_classes(sheet, columns.label, columns.classes)};
+    if (columns.is_trait) cohort.loss = SquaredError{};
+    if (!columns.group.empty()) cohort.groups = sheet.categories(columns.group);
+    for (const auto& heading : columns.adjust) {
+        const Variable& covariate = cohort.covariates.emplace_back(
+            sheet.variable(heading, std::ranges::count(columns.categorical, heading) > 0));
+        note(notes, name, ": adjusting for '", heading, "' as ",
+             covariate.is_categorical() ? "categories" : "a number");
+    }
+    std::map<std::string, Names> remarks;
+    for (Index i = 0; i < betas.sample_count(); ++i) {
+        const std::string& sample = betas.samples()[i];
+        if (sheet.lines[i] == 0) remarks["are left out because the sheet lacks them"].push_back(sample);
+        else if (is_missing(cohort.labels[i])) remarks["are left out for lack of a label"].push_back(sample);
+        else if (has_gap(cohort.covariates, i))
+            remarks["are left out for a missing covariate"].push_back(sample);
+        else if (!cohort.groups.empty() && cohort.groups[i].empty())
+            remarks["have no group, and count as unrelated"].push_back(sample);
+    }
+    for (const auto& [remark, samples] : remarks)
+        note(notes, name, ": ", samples.size(), " samples ", remark, ": ", examples(samples, 10));
+    return cohort;
+}
+
+struct CohortFiles {
+    std::string name;
+    Path betas;
+    Path samples{}; ///< may be empty for a GEO series matrix
+};
+
+struct LoadedCohort {
+    Cohort cohort;
+    Table sheet; ///< in the order of the betas' samples
+};
+
+inline LoadedCohort read_cohort(const CohortFiles& files, const SheetColumns& columns = {},
+                                const BetaOptions& options = {}) {
+    std::optional<Table> sheet;
+    if (!files.samples.empty()) {
+        sheet = Table::read(files.samples);
+        sheet->text(columns.label); // fails before the long read
+    }
+    BetaFile file = read_beta_file(files.betas, options);
+    if (!sheet) sheet = std::move(file.sheet);
+    if (!sheet)
+        fail(files.betas.string(), ": cohort '", files.name,
+             "' needs a sample sheet, since only a GEO series matrix carries its own labels");
+    Table aligned = align_sheet(*sheet, file.betas, files.betas, options.notes);
+    return {make_cohort(files.name, file.betas, aligned, columns, options.notes), std::move(aligned)};
+}
+
+} // namespace miracle::io

@@ -1,0 +1,186 @@
+#pragma once
+
+#include <miracle/core/io/perceptron.hpp>
+#include <miracle/model.hpp>
+
+namespace miracle::io {
+
+namespace detail {
+inline constexpr std::string_view model_kind = "MIRACLE model";
+
+inline Json write_mask(ArchiveWriter& out, SparseMatrix<float> mask) {
+    mask.makeCompressed();
+    return {{"columns", mask.cols()},
+            {"starts", out.array(mask.outerIndexPtr(), mask.rows() + 1)},
+            {"indices", out.array(mask.innerIndexPtr(), mask.nonZeros())},
+            {"strengths", out.array(mask.valuePtr(), mask.nonZeros())}};
+}
+
+inline SparseMatrix<float> read_mask(const Archive& in, const Json& entry, Index most_columns) {
+    const auto starts = in.view<int>(entry.at("starts"));
+    const auto indices = in.view<int>(entry.at("indices"));
+    const auto strengths = in.view<float>(entry.at("strengths"));
+    const auto columns = entry.at("columns").get<Index>();
+    require(starts.size() > 1 && starts.front() == 0 && starts.back() == std::ssize(indices) &&
+                std::ranges::is_sorted(starts) && strengths.size() == indices.size() && columns > 0 &&
+                columns <= std::max(most_columns, std::ssize(indices)),
+            "a mask is malformed");
+    for (std::size_t row = 0; row + 1 < starts.size(); ++row)
+        for (int e = starts[row]; e < starts[row + 1]; ++e)
+            require(indices[e] > (e == starts[row] ? -1 : indices[e - 1]) && indices[e] < columns,
+                    "a mask's edge is out of place");
+    return Eigen::Map<const SparseMatrix<float>>(std::ssize(starts) - 1, columns, std::ssize(indices),
+                                                 starts.data(), indices.data(), strengths.data());
+}
+
+inline Json write_ontology(ArchiveWriter& out, const Ontology& ontology) {
+    Names pathways;
+    std::vector<std::int32_t> merged;
+    for (const Names& node : ontology.pathways) {
+        pathways.insert(pathways.end(), node.begin(), node.end());
+        merged.push_back(static_cast<std::int32_t>(node.size()));
+    }
+    Json summary;
+    for (const auto& [key, count] : OntologySummary::counts()) summary[key] = ontology.summary.*count;
+    return {{"sites", out.names(ontology.sites)},
+            {"genes", out.names(ontology.genes)},
+            {"pathways", out.names(pathways)},
+            {"pathways_per_node", out.array(merged)},
+            {"site_gene", write_mask(out, ontology.site_gene)},
+            {"pathway_gene", write_mask(out, ontology.pathway_gene)},
+            {"summary", summary}};
+}
+
+inline std::shared_ptr<const Ontology> read_ontology(const Archive& in, const Json& entry) {
+    auto ontology = std::make_shared<Ontology>();
+    ontology->sites = in.names(entry.at("sites"));
+    ontology->genes = in.names(entry.at("genes"));
+    ontology->site_gene = read_mask(in, entry.at("site_gene"), 0);
+    ontology->pathway_gene = read_mask(in, entry.at("pathway_gene"), ontology->gene_nodes());
+    const Names pathways = in.names(entry.at("pathways"));
+    auto next = pathways.begin();
+    for (const std::int32_t count : in.view<std::int32_t>(entry.at("pathways_per_node"))) {
+        require(count >= 1 && count <= pathways.end() - next, "a pathway has no name");
+        ontology->pathways.emplace_back(next, next + count);
+        next += count;
+    }
+    for (const auto& [key, count] : OntologySummary::counts())
+        (*ontology).summary.*count = entry.at("summary").at(key).get<Index>();
+    require(ontology->site_gene.rows() == std::ssize(ontology->sites) &&
+                ontology->pathway_gene.cols() == ontology->gene_nodes() &&
+                std::ssize(ontology->genes) <= ontology->gene_nodes() &&
+                std::ssize(ontology->pathways) <= ontology->pathway_nodes(),
+            "the masks do not fit the names");
+    return ontology;
+}
+
+template <class AnyNetwork, class Visit>
+void for_each_layer(AnyNetwork& network, const Visit& visit) {
+    visit("to_genes", network.to_genes);
+    visit("to_mean", network.to_mean);
+    visit("to_log_variance", network.to_log_variance);
+    visit("from_pathways", network.from_pathways);
+    visit("to_sites", network.to_sites);
+}
+
+template <class T>
+Json write_member(ArchiveWriter& out, const Member<T>& member) {
+    const Index sites = std::ssize(member.ontology->sites);
+    const Architecture& shape = member.network.architecture;
+    Json entry{{"variant", name(shape.variant)}, {"activation", name(shape.activation)}};
+    for (const Scaling<T>& scaling : member.scalings)
+        entry["scalings"].push_back({{"mean", out.array(scaling.mean.data(), sites)},
+                                     {"factor", out.array(scaling.factor.data(), sites)},
+                                     {"slopes", out.array(Matrix<T>(scaling.slopes.topRows(sites)))}});
+    const auto write_layer = [&](const char* key, const auto& layer) {
+        entry[key] = {{"weights", out.array(layer.weights.values())},
+                      {"bias", out.array(layer.bias.values())}};
+    };
+    for_each_layer(member.network, write_layer);
+    for (const auto& classifier : member.network.classifiers)
+        entry["classifiers"].push_back(write_perceptron(out, classifier));
+    return entry;
+}
+
+template <class T>
+Member<T> read_member(const Archive& in, const Json& entry, const std::shared_ptr<const Ontology>& ontology,
+                      const std::vector<Task>& tasks) {
+    const Architecture shape{enumerator<Variant>(entry.at("variant"), variant_names),
+                             enumerator<Activation>(entry.at("activation"), activation_names)};
+    Member<T> member{ontology, {}, Network<T>(*ontology, shape)};
+    const Index sites = std::ssize(ontology->sites);
+    for_each_layer(member.network, [&](const char* key, auto& layer) {
+        in.fill(entry.at(key).at("weights"), layer.weights.values());
+        in.fill(entry.at(key).at("bias"), layer.bias.values());
+    });
+    for (std::size_t task = 0; task < tasks.size(); ++task) {
+        const Json& stored = entry.at("scalings").at(task);
+        const std::vector<T> slopes = in.numbers<T>(stored.at("slopes"));
+        const Index covariates = tasks[task].covariates.width();
+        require(std::ssize(slopes) == sites * covariates, "the slopes do not fit the covariates");
+        Scaling<T>& scaling = member.scalings.emplace_back(sites, covariates);
+        in.fill(stored.at("mean"), scaling.mean.head(sites));
+        in.fill(stored.at("factor"), scaling.factor.head(sites));
+        scaling.slopes.topRows(sites) = Eigen::Map<const Matrix<T>>(slopes.data(), sites, covariates);
+        member.network.classifiers.push_back(
+            read_perceptron<T>(in, entry.at("classifiers").at(task), ontology->pathway_nodes()));
+    }
+    return member;
+}
+} // namespace detail
+
+/// Writes all that prediction needs. The caller commits the file.
+template <class T>
+void save_model(const Model<T>& model, OutputFile& file) {
+    ArchiveWriter out(file);
+    Json index;
+    for (const Task& task : model.tasks)
+        index["tasks"].push_back({{"name", out.names({task.name})},
+                                  {"family", name(task.family)},
+                                  {"covariates", out.coding(task.covariates)},
+                                  {"intercept", task.intercept},
+                                  {"slope", task.slope}});
+    std::vector<const Ontology*> written;
+    for (const Member<T>& member : model.members) {
+        const auto position = std::ranges::find(written, member.ontology.get()) - written.begin();
+        if (position == std::ssize(written))
+            index["ontologies"].push_back(
+                detail::write_ontology(out, *written.emplace_back(member.ontology.get())));
+        Json entry = detail::write_member(out, member);
+        entry["ontology"] = position;
+        index["members"].push_back(std::move(entry));
+    }
+    out.finish(detail::model_kind, std::move(index));
+}
+
+template <class T>
+void save_model(const Model<T>& model, const Path& path) {
+    OutputFile file(path);
+    save_model(model, file);
+    file.commit();
+}
+
+/// A model saved in either precision opens in either.
+template <class T = float>
+Model<T> load_model(const Path& path) {
+    return Archive::open(path, detail::model_kind, [](const Archive& in, const Json& index) {
+        Model<T> model;
+        for (const Json& task : index.at("tasks"))
+            model.tasks.push_back({in.name(task.at("name")),
+                                   enumerator<Family>(task.at("family"), family_names),
+                                   in.coding(task.at("covariates")), task.at("intercept").get<double>(),
+                                   task.at("slope").get<double>()});
+        std::vector<std::shared_ptr<const Ontology>> ontologies;
+        for (const Json& ontology : index.at("ontologies"))
+            ontologies.push_back(detail::read_ontology(in, ontology));
+        for (const Json& member : index.at("members")) {
+            const auto ontology = member.at("ontology").get<std::size_t>();
+            require(ontology < ontologies.size(), "a network has no ontology");
+            model.members.push_back(detail::read_member<T>(in, member, ontologies[ontology], model.tasks));
+        }
+        require(!model.tasks.empty() && !model.members.empty(), "the model is empty");
+        return model;
+    });
+}
+
+} // namespace miracle::io

@@ -1,0 +1,51 @@
+find_package(Catch2 REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+add_library(test_support OBJECT support/main.cpp support/allocations.cpp)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC miracle_own Catch2::Catch2 rapidcheck)
+target_link_options(test_support PUBLIC "LINKER:--wrap=malloc,--wrap=_Znwm,--wrap=_ZnwmSt11align_val_t")
+
+# `cmake --build build --target tests` builds them. The files of one program compile as one unit,
+# which shares the cost of Eigen's templates among them.
+add_custom_target(tests DEPENDS examples miracle_program)
+function(miracle_add_tests name)
+  add_executable(test_${name} EXCLUDE_FROM_ALL ${ARGN})
+  set_target_properties(test_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_link_libraries(test_${name} PRIVATE test_support)
+  target_compile_options(test_${name} PRIVATE -O1)
+  add_dependencies(tests test_${name})
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1;OMP_WAIT_POLICY=passive" FIXTURES_REQUIRED built)
+endfunction()
+set_target_properties(test_support PROPERTIES EXCLUDE_FROM_ALL ON)
+target_compile_options(test_support PRIVATE -O0)
+
+# So that a plain `ctest` works after a plain build.
+add_test(NAME build COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target tests)
+set_tests_properties(build PROPERTIES FIXTURES_SETUP built TIMEOUT 3600)
+
+miracle_add_tests(kernels core/kernels_test.cpp)
+target_compile_options(test_kernels PRIVATE -O2)
+# The AVX-512 code's 64-byte packs, on any processor.
+miracle_add_tests(wide_kernels core/kernels_test.cpp)
+target_compile_definitions(test_wide_kernels PRIVATE MIRACLE_PORTABLE_BYTES=64)
+miracle_add_tests(core core/autodiff_test.cpp core/statistics_test.cpp)
+miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp)
+miracle_add_tests(readers miracle/readers_test.cpp)
+
+file(GLOB examples CONFIGURE_DEPENDS ../examples/*.cpp)
+foreach(source ${examples})
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME example_${name} COMMAND example_${name})
+  set_tests_properties(example_${name} PROPERTIES FIXTURES_REQUIRED built)
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS programs/test_*.py)
+foreach(script ${scripts})
+  get_filename_component(name ${script} NAME_WE)
+  string(REPLACE test_ program_ test ${name})
+  add_test(NAME ${test} COMMAND Python3::Interpreter -B -m unittest -v ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/programs)
+  set_tests_properties(${test} PROPERTIES ENVIRONMENT MIRACLE_BIN=$<TARGET_FILE_DIR:miracle_program> FIXTURES_REQUIRED built)
+endforeach()

@@ -1,0 +1,187 @@
+#include "fixtures.hpp"
+#include "support/allocations.hpp"
+#include "support/files.hpp"
+
+#include <miracle/io/model_file.hpp>
+
+namespace {
+using Ensemble = detail::EnsembleTraining<float, AnyWeighting>;
+
+std::vector<Vector<float>> snapshot(const Parameters<float>& parameters) {
+    std::vector<Vector<float>> values;
+    for (const auto* parameter : parameters) values.emplace_back(parameter->values());
+    return values;
+}
+} // namespace
+
+TEST_CASE_METHOD(Planted, "every variant learns a disease and a trait", "[training]") {
+    const Variant variant = GENERATE(Variant::variational, Variant::plain, Variant::sparse);
+    cohorts[1].loss = SquaredError{};
+    for (double& label : cohorts[1].labels) label = 50 + 10 * label;
+    const std::vector<Cohort> whole = cohorts;
+    for (Cohort& cohort : cohorts) std::fill_n(cohort.labels.begin(), 16, missing);
+    const Model<float> model = fit_any(cohorts, knowledge, {.architecture = {.variant = variant}}).model;
+    const auto held_out = [&](Index task) -> Eigen::VectorXd {
+        return model.predict(whole[task].betas, {.samples = sequence(16)}).values.col(task);
+    };
+    CHECK(auroc(as_values(held_out(0)), take(whole[0].labels, sequence(16))) > 0.9);
+    CHECK(r_squared(as_values(held_out(1)), take(whole[1].labels, sequence(16))) > 0.4);
+}
+
+TEST_CASE_METHOD(Planted, "stage 2 leaves the autoencoder bit for bit as it was", "[training]") {
+    quick.early_stop = false;
+    quick.stages[1].epochs = quick.stages[2].epochs = 0;
+    Network<float> before = fit_any(cohorts, knowledge, quick).model.members[0].network;
+    quick.stages[1].epochs = 3;
+    Network<float> after = fit_any(cohorts, knowledge, quick).model.members[0].network;
+    CHECK((snapshot(before.autoencoder_parameters()) == snapshot(after.autoencoder_parameters())));
+    CHECK((snapshot(before.classifier_parameters(1)) != snapshot(after.classifier_parameters(1))));
+    quick.stages[2].epochs = 1;
+    Network<float> last = fit_any(cohorts, knowledge, quick).model.members[0].network;
+    CHECK((snapshot(before.encoder_parameters()) != snapshot(last.encoder_parameters())));
+}
+
+TEST_CASE_METHOD(Planted, "the seed alone decides the model", "[training]") {
+    const auto predictions = [&] {
+        return fit_any(cohorts, knowledge, quick).model.predict(cohorts[0].betas).values;
+    };
+    quick.ensemble = GENERATE(1, 3);
+    quick.execution = {.threads = 1};
+    const Eigen::MatrixXd serial = predictions();
+    quick.execution = {.threads = 3, .parallel_work = 0};
+    CHECK((predictions() == serial));
+    quick.seed = 2;
+    CHECK((predictions() != serial));
+}
+
+TEST_CASE_METHOD(Planted, "prediction matches by name and ignores the rest of the batch", "[training]") {
+    const Model<float> model = fit_any(cohorts, knowledge, quick).model;
+    const Betas& betas = cohorts[0].betas;
+    const Eigen::MatrixXd together = model.predict(betas).values;
+    for (const Index sample : {0, 33, 59})
+        CHECK((model.predict(betas, {.samples = {sample}}).values == together.row(sample)));
+
+    Eigen::MatrixXd reversed = values_of(betas).rowwise().reverse();
+    const Names probes(betas.probes().rbegin(), betas.probes().rend());
+    CHECK(largest_difference(model.predict(Betas::view(reversed, betas.samples(), probes)).values, together) <
+          1e-5);
+
+    // An absent probe and a missing beta are the same, and neither is a zero.
+    const Eigen::MatrixXd most = reversed.leftCols(240);
+    const Predictions without =
+        model.predict(Betas::view(most, betas.samples(), take(probes, sequence(240))));
+    CHECK(without.coverage(0, 0) == Approx(0.8));
+    reversed.rightCols(60).setConstant(missing);
+    CHECK((model.predict(Betas::view(reversed, betas.samples(), probes)).values == without.values));
+    reversed.rightCols(60).setZero();
+    CHECK(largest_difference(model.predict(Betas::view(reversed, betas.samples(), probes)).values,
+                             without.values) > 0.01);
+    reversed.row(4).head(200).setConstant(missing);
+    CHECK_THROWS_WITH(model.predict(Betas::view(reversed, betas.samples(), probes)),
+                      mentions("'disease1_5': as little as 33%"));
+}
+
+TEST_CASE_METHOD(Planted, "validation samples shape neither the site filter nor the scaling", "[training]") {
+    quick.top_sites = 20;
+    Eigen::MatrixXd values = values_of(cohorts[0].betas);
+    cohorts[0].betas = Betas::view(values, cohorts[0].betas.samples(), cohorts[0].betas.probes());
+    const Study study(cohorts);
+    const Member<float> before = fit_any(cohorts, knowledge, quick).model.members[0];
+    CHECK(before.ontology->sites.size() <= 40);
+    for (const Index row :
+         study.rows_of(0, Ensemble(study, study.all_rows(), quick, Uniform{}).split(0).held_out))
+        values.row(study[row].sample).setConstant(study[row].label);
+    const Model<float> after = fit_any(cohorts, knowledge, quick).model;
+    CHECK(after.members[0].ontology->sites == before.ontology->sites);
+    CHECK((after.members[0].scalings[0].mean == before.scalings[0].mean));
+    CHECK(after.members[1].ontology->sites != before.ontology->sites);
+}
+
+TEST_CASE_METHOD(Planted, "early stopping returns to the best epoch", "[training]") {
+    Random random(1);
+    for (Cohort& cohort : cohorts) random.shuffle(cohort.labels);
+    quick = {.stages = {{{200, 1e-2}, {0, 1}, {0, 1}}}, .classifier_decay = 0, .ensemble = 1, .patience = 5};
+    const Fit<float> stopped = fit_any(cohorts, knowledge, quick);
+    const int best = std::ranges::min(stopped.history, {}, &EpochRecord::validation_loss).epoch;
+    CHECK(std::ssize(stopped.history) == best + 5);
+    quick.stages[0].epochs = best;
+    quick.early_stop = false;
+    CHECK((fit_any(cohorts, knowledge, quick).model.predict(cohorts[0].betas).values ==
+           stopped.model.predict(cohorts[0].betas).values));
+}
+
+TEST_CASE_METHOD(Planted, "loss weights follow the stage and the schedule", "[training]") {
+    quick.early_stop = false;
+    quick.stages[2].weights = {.alpha = 0, .beta = 2, .gamma = 0};
+    quick.schedule = [](int stage, int epoch, LossWeights& weights) {
+        if (stage == 1) weights = {.alpha = 10.0 * epoch, .beta = 0, .gamma = 0};
+    };
+    double progress = 0;
+    quick.progress = [&](double done) { progress = done; };
+    for (const EpochRecord& record : fit_any(cohorts, knowledge, quick).history) {
+        if (record.stage == 1) CHECK(record.loss == Approx(10 * record.epoch * record.reconstruction));
+        if (record.stage == 3) CHECK(record.loss == Approx(2 * record.latent_penalty));
+    }
+    CHECK(progress == Approx(1));
+}
+
+TEST_CASE_METHOD(Planted, "a warm training step allocates nothing", "[training]") {
+    const Study study(cohorts);
+    Random random(1);
+    Ensemble ensemble(study, study.all_rows(), quick, Uniform{});
+    const long at_first = allocations();
+    auto prepared = ensemble.prepare(knowledge, ensemble.split(0), random);
+    Trainer<float, AnyWeighting> trainer(prepared.member.network, prepared.data, quick, PwInVal{}, random);
+    trainer.begin_stage(1e-3, false);
+    long warm = 0;
+    for (int epoch = 0; epoch < 3; ++epoch) {
+        if (epoch == 1) warm = allocations();
+        trainer.begin_epoch();
+        for (Index step = 0; step < trainer.steps_per_epoch(); ++step) trainer.step(step, {});
+    }
+    const long at_last = allocations();
+    CHECK(warm > at_first);
+    CHECK(at_last == warm);
+}
+
+TEST_CASE_METHOD(Planted, "bad cohorts and divergence are errors", "[training]") {
+    SECTION("one class") {
+        std::ranges::fill(cohorts[1].labels, 1);
+        CHECK_THROWS_WITH(fit_any(cohorts, knowledge, quick),
+                          mentions("'disease2' has 60 cases and 0 controls"));
+    }
+    SECTION("another label") {
+        cohorts[0].labels[2] = 2;
+        CHECK_THROWS_WITH(fit_any(cohorts, knowledge, quick), mentions("'disease1_3' has the label 2"));
+    }
+    SECTION("a wild rate") {
+        quick.stages[0].rate = 1e30;
+        CHECK_THROWS_WITH(fit_any(cohorts, knowledge, quick), mentions("diverged"));
+    }
+}
+
+TEST_CASE_METHOD(Planted, "a saved model predicts the same, and a damaged one is refused", "[training]") {
+    const Scratch scratch;
+    quick.architecture.hidden = {4};
+    quick.top_sites = 50;
+    cohorts[0].covariates = {{.name = "age"}};
+    for (int i = 0; i < 60; ++i) cohorts[0].covariates[0].numbers.push_back(20 + i * 7 % 31);
+    const Model<float> model = fit_any(cohorts, knowledge, quick).model;
+    io::save_model(model, scratch / "model");
+    const PredictOptions options{.covariates = cohorts[0].covariates};
+    const Model<float> loaded = io::load_model(scratch / "model");
+    CHECK((loaded.predict(cohorts[0].betas, options).values ==
+           model.predict(cohorts[0].betas, options).values));
+    CHECK((loaded.embed(cohorts[0].betas, options).values == model.embed(cohorts[0].betas, options).values));
+    CHECK_THROWS_WITH(loaded.predict(cohorts[0].betas), mentions("needs the variable 'age'"));
+
+    std::string bytes = contents(scratch / "model");
+    CHECK_THROWS_WITH(io::load_model(scratch.write("cut", bytes.substr(0, bytes.size() - 1))),
+                      mentions("truncated"));
+    CHECK_THROWS_WITH(io::load_model(scratch.write("text", "sample\tlabel\n")),
+                      mentions("not a MIRACLE model"));
+    bytes[bytes.size() / 2] ^= 1;
+    CHECK_THROWS_WITH(io::load_model(scratch.write("altered", bytes)), mentions("checksum"));
+    bytes[8] = 99;
+    CHECK_THROWS_WITH(io::load_model(scratch.write("newer", bytes)), mentions("format version 99"));
+}

@@ -1,0 +1,148 @@
+#include "command_line.hpp"
+
+#include <miracle/core/version.hpp>
+
+#include <CLI/CLI.hpp>
+
+#include <csignal>
+#include <iomanip>
+#include <iostream>
+
+namespace tools {
+
+namespace {
+
+std::string flag_of(const std::string& name) { return name.substr(0, name.find(' ')); }
+
+std::string version_line(const std::string& program) {
+    return miracle::concat(program, " ", miracle::version, " (", name(miracle::widest_instruction_set()),
+                           " kernels, ", miracle::Execution{.parallel_work = 0}.workers(0), " threads)");
+}
+
+std::string shell_word(const std::string& word) {
+    const auto is_plain = [](unsigned char c) {
+        return std::isalnum(c) != 0 || std::string_view("_-./,:=+@").find(char(c)) != std::string_view::npos;
+    };
+    if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+    std::string quoted = "'";
+    for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    return quoted + "'";
+}
+
+void print_commands(std::ostream& out, const std::string& program, const std::string& summary,
+                    const std::vector<Command>& commands) {
+    out << summary << "\n\nUsage: " << program << " COMMAND [OPTIONS]\n\n";
+    for (const Command& command : commands)
+        out << "  " << std::left << std::setw(10) << command.name << command.summary << '\n';
+    out << "\n" << program << " COMMAND --help lists a command's options.\n";
+}
+
+int run_command(const std::string& program, const Command& command, std::span<char*> arguments) {
+    Invocation invocation;
+    invocation.command_line = program;
+    for (const char* word : arguments.subspan(1)) invocation.command_line += " " + shell_word(word);
+
+    CLI::App app(command.summary, program + " " + command.name);
+    app.set_version_flag("--version", version_line(program));
+    app.set_config("--config", "", "Read options from a file of `name = value` lines")->type_name("FILE");
+    app.allow_config_extras(CLI::config_extras_mode::error);
+    app.get_formatter()->column_width(36);
+    app.add_option("--seed", invocation.seed, "The same seed gives the same result")
+        ->capture_default_str()
+        ->type_name("N");
+    Options options(app);
+    options.add("--threads N", invocation.execution.threads, "0 uses all cores; results do not depend on it");
+    options.flag("--quiet", invocation.console.quiet, "No progress and no notes");
+    command.declare(options);
+    try {
+        app.parse(static_cast<int>(arguments.size()) - 1, arguments.data() + 1);
+    } catch (const CLI::ParseError& error) {
+        return app.exit(error) == 0 ? 0 : 2;
+    }
+    invocation.execution.validate();
+    command.run(invocation);
+    if (!std::cout.flush()) miracle::fail("cannot write to standard output");
+    return 0;
+}
+
+} // namespace
+
+Options& Options::describe(CLI::Option* option, const std::string& name) {
+    last_ = option->group(group_);
+    if (const std::size_t space = name.find(' '); space != std::string::npos)
+        option->type_name(name.substr(space + 1));
+    return *this;
+}
+
+template <class T>
+Options& Options::add(const std::string& name, T& value, const std::string& help) {
+    CLI::Option* option = app_.add_option(flag_of(name), value, help);
+    if constexpr (std::is_arithmetic_v<T>) {
+        if (miracle::is_finite(static_cast<double>(value))) option->capture_default_str();
+    } else {
+        if (!value.empty()) option->capture_default_str();
+        if constexpr (!std::is_same_v<T, std::string>) option->delimiter(',');
+    }
+    return describe(option, name);
+}
+
+template Options& Options::add(const std::string&, std::string&, const std::string&);
+template Options& Options::add(const std::string&, int&, const std::string&);
+template Options& Options::add(const std::string&, Index&, const std::string&);
+template Options& Options::add(const std::string&, double&, const std::string&);
+template Options& Options::add(const std::string&, Names&, const std::string&);
+template Options& Options::add(const std::string&, std::vector<Index>&, const std::string&);
+template Options& Options::add(const std::string&, std::vector<double>&, const std::string&);
+
+Options& Options::flag(const std::string& name, bool& value, const std::string& help, bool when_given) {
+    return describe(app_.add_flag_callback(
+                        name, [&value, when_given] { value = when_given; }, help),
+                    name);
+}
+
+Options& Options::repeated(const std::string& name, std::vector<Names>& values, const std::string& help) {
+    return describe(app_.add_option(flag_of(name), values, help), name);
+}
+
+Options& Options::add_choice(const std::string& name, const Names& names, std::size_t initial,
+                             const std::string& help, const std::function<void(std::size_t)>& set) {
+    const auto choose = [names, set](const std::string& word) {
+        set(std::ranges::find(names, word) - names.begin());
+    };
+    CLI::Option* option = app_.add_option_function<std::string>(flag_of(name), choose, help)
+                              ->transform(CLI::IsMember(names, CLI::ignore_case));
+    return describe(option->default_str(names[initial]), name);
+}
+
+void Options::required() { last_->required()->default_str(""); }
+
+int run_program(const std::string& program, const std::string& summary, const std::vector<Command>& commands,
+                std::span<char*> arguments) {
+    std::signal(SIGXFSZ, SIG_IGN); // a file-size limit is then a failed write like any other
+    const std::string first = arguments.size() > 1 ? arguments[1] : "";
+    if (first == "--version") std::cout << version_line(program) << '\n';
+    if (first == "--help" || first == "-h") print_commands(std::cout, program, summary, commands);
+    if (first == "--version" || first == "--help" || first == "-h") return 0;
+
+    const auto command = std::ranges::find(commands, first, &Command::name);
+    if (command == commands.end()) {
+        if (!first.empty()) std::cerr << program << ": there is no command '" << first << "'\n\n";
+        print_commands(std::cerr, program, summary, commands);
+        return 2;
+    }
+    const auto report = [&](const char* message, int status) {
+        std::cerr << program << ": " << printable(message) << '\n';
+        return status;
+    };
+    try {
+        return run_command(program, *command, arguments);
+    } catch (const std::invalid_argument& error) {
+        return report(error.what(), 2);
+    } catch (const std::bad_alloc&) {
+        return report("out of memory", 1);
+    } catch (const std::exception& error) {
+        return report(error.what(), 1);
+    }
+}
+
+} // namespace tools

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <miracle/core/indices.hpp>
+#include <miracle/core/progress.hpp>
+
+namespace tools {
+
+/// Text from a user's file, with control characters replaced so that it cannot steer a terminal.
+std::string printable(std::string text);
+
+/// A number with `digits` decimals, or "NA".
+std::string fixed(double value, int digits = 3);
+
+/// Aligned columns on standard output; the first row is the header.
+void print_table(const std::vector<miracle::Names>& rows);
+
+/// Notes and progress, on standard error.
+class Console {
+public:
+    bool quiet = false;
+
+    /// Prints a remark and keeps it for the run's files.
+    void note(const std::string& text);
+    std::function<void(const std::string&)> notes() {
+        return [this](const std::string& text) { note(text); };
+    }
+    const miracle::Names& noted() const { return noted_; }
+
+    /// A bar with the time remaining on a terminal, and a line every half minute elsewhere.
+    miracle::ProgressCallback progress(const std::string& label) const;
+
+private:
+    miracle::Names noted_;
+};
+
+} // namespace tools

@@ -1,0 +1,104 @@
+#include "arguments.hpp"
+
+namespace tools {
+namespace {
+
+void declare_data(Options& options, TrainArguments& a) {
+    options.group("Data");
+    options
+        .repeated("--cohort NAME BETAS [SAMPLES]", a.cohorts,
+                  "A task with its betas and sample sheet; repeat for each")
+        .required();
+    options.add("--annotation FILE", a.annotation, "Each probe's genes").required();
+    options.add("--pathways FILE", a.pathways, "Gene sets in GMT form").required();
+    options.add("--out DIR", a.out, "Where the results go").required();
+    options.add("--label COLUMN", a.label, "The sample sheets' column to predict");
+    options.add("--case VALUE", a.cases, "The labels that mark a case, if they are not 0 and 1");
+    options.add("--control VALUE", a.controls, "The labels that mark a control; any others are left out");
+    options.add("--trait NAME[=COLUMN]", a.traits, "Cohorts whose label is a number, such as age");
+    options.add("--group COLUMN", a.group, "Keep samples with the same value on one side of every split");
+    options.add("--adjust A,B", a.adjust, "Columns to regress out of every site");
+    options.add("--categorical A,B", a.categorical, "Columns whose numbers are only names");
+    options.flag("--m-values", a.m_values, "The tables hold M-values; convert them");
+}
+
+void declare_model(Options& options, TrainArguments& a) {
+    miracle::TrainOptions& o = a.options;
+    options.group("Model");
+    options.add("--top-sites N|all", a.top_sites, "Sites that the t-test keeps per cohort");
+    options.add("--min-genes N", o.ontology.min_genes, "The fewest measured genes in a pathway");
+    options.add("--max-genes N", o.ontology.max_genes, "The most measured genes in a pathway");
+    options.flag("--drop-unannotated", o.ontology.keep_unannotated, "Drop sites that reach no pathway",
+                 false);
+    options.choice("--variant NAME", o.architecture.variant, miracle::variant_names,
+                   "The kind of autoencoder");
+    options.choice("--activation NAME", o.architecture.activation, miracle::activation_names,
+                   "Of genes and hidden layers");
+    options.add("--hidden N,M", o.architecture.hidden, "Hidden layers of each classifier; none by default");
+    options.choice("--start NAME", o.start, miracle::start_names, "The encoder's first weights");
+    options.add("--ensemble N", o.ensemble, "Networks to average");
+
+    options.group("Training");
+    options.choice("--weighting NAME", a.weighting, weighting_names, "How tasks are weighted");
+    options.add("--thresholds S", a.thresholds, "PWInVal's accuracy threshold, for all tasks or for each");
+    options.add("--epochs A,B,C", a.epochs, "The most epochs in each stage");
+    options.add("--rates A,B,C", a.rates, "Each stage's learning rate");
+    options.add("--alpha A,B,C", a.alpha, "The weight of reconstruction, for all stages or for each");
+    options.add("--beta A,B,C", a.beta, "The weight of the KL or L1 term, likewise");
+    options.add("--gamma A,B,C", a.gamma, "The weight of the tasks' losses, likewise");
+    options.add("--batch N", o.batch, "Samples per step");
+    options.add("--dropout P", o.dropout, "The share of sites hidden from each step");
+    options.add("--decay L", o.classifier_decay, "The L2 penalty on the classifiers");
+    options.add("--validation-folds K", o.validation_folds,
+                "Each network validates on 1/K of the training samples");
+    options.add("--patience N", o.patience, "Epochs without improvement that end a stage");
+    options.flag("--no-early-stop", o.early_stop, "Run every epoch and keep the last weights", false);
+}
+
+void declare_train(Options& options, TrainArguments& a) {
+    declare_data(options, a);
+    options.add("--holdout SHARE", a.holdout,
+                "Set about this share of samples aside, and score the model on them");
+    declare_model(options, a);
+}
+
+void declare_apply(Options& options, ApplyArguments& a) {
+    options.add("--model FILE", a.model, "A model.miracle").required();
+    options.add("--betas FILE", a.betas, "The samples' betas").required();
+    options.add("--samples FILE", a.samples, "A sheet with the covariates of an adjusted model");
+    options.add("--task NAME", a.tasks, "Only these tasks");
+    options.add("--out FILE", a.out, "The table to write; - is standard output");
+    options.add("--min-coverage SHARE", a.min_coverage, "Refuse a sample with less of the model's sites");
+    options.flag("--m-values", a.m_values, "The table holds M-values; convert them");
+}
+
+void declare_simulate(Options& options, SimulateArguments& a) {
+    options.add("--out DIR", a.out, "Where the files go").required();
+    options.add("--cohorts N", a.options.cohorts, "Diseases");
+    options.add("--samples N", a.options.samples, "Samples per cohort, half of them cases");
+    options.add("--effect D", a.options.effect, "A case's shift at a planted site, in standard deviations");
+    options.add("--shared N", a.options.shared_pathways, "Pathways planted in every cohort");
+    options.add("--own N", a.options.own_pathways, "Pathways planted in each cohort alone");
+    options.group("A random ontology");
+    options.add("--sites N", a.shape.sites, "Sites");
+    options.add("--genes N", a.shape.genes, "Genes");
+    options.add("--pathway-count N", a.shape.pathways, "Pathways");
+    options.add("--pathway-size N", a.shape.genes_per_pathway, "Their mean number of genes");
+    options.group("Or a real one");
+    options.add("--annotation FILE", a.annotation, "Each probe's genes");
+    options.add("--pathways FILE", a.pathways, "Gene sets in GMT form");
+}
+
+} // namespace
+} // namespace tools
+
+int main(int argc, char** argv) {
+    using namespace tools;
+    return run_program(
+        "miracle", "Predicts diseases from DNA methylation through a site-gene-pathway autoencoder.",
+        {command("train", "Fit a model to one or more cohorts", declare_train, train),
+         command("predict", "Give each sample a probability per task", declare_apply, predict),
+         command("embed", "Give each sample a value per pathway", declare_apply, embed),
+         command("simulate", "Write cohorts with planted pathways", declare_simulate, simulate)},
+        std::span(argv, argc));
+}

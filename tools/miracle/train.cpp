@@ -1,0 +1,122 @@
+#include "common/results.hpp"
+#include "inputs.hpp"
+
+#include <miracle/io/model_file.hpp>
+#include <miracle/miracle.hpp>
+
+namespace tools {
+
+using namespace miracle;
+
+namespace {
+
+Json describe_ontology(const Ontology& ontology, Console& console) {
+    const OntologySummary& summary = ontology.summary;
+    console.note(concat("network: ", ontology.sites.size(), " sites, ", ontology.genes.size(), " genes, ",
+                        ontology.pathways.size(), " pathways; ", summary.sites_reaching_pathway, " of ",
+                        summary.selected_sites, " selected sites reach a pathway, and the rest ",
+                        std::ssize(ontology.sites) < summary.selected_sites
+                            ? "are dropped"
+                            : "pass through unannotated nodes"));
+    Json json{{"sites", ontology.sites.size()},
+              {"genes", ontology.genes.size()},
+              {"pathways", ontology.pathways.size()},
+              {"unannotated_gene_nodes", ontology.gene_nodes() - std::ssize(ontology.genes)},
+              {"unannotated_pathway_nodes", ontology.pathway_nodes() - std::ssize(ontology.pathways)},
+              {"site_gene_edges", ontology.site_gene.nonZeros()},
+              {"gene_pathway_edges", ontology.pathway_gene.nonZeros()}};
+    for (const auto& [key, count] : OntologySummary::counts()) json[key] = summary.*count;
+    return json;
+}
+
+void write_history(io::OutputFile& file, const Study& study, const std::vector<EpochRecord>& history) {
+    Names header{"stage",
+                 "epoch",
+                 "steps",
+                 "seconds",
+                 "loss",
+                 "reconstruction",
+                 "latent_penalty",
+                 "validation_loss",
+                 "validation_accuracy"};
+    for (const char* kind : {"loss.", "weight."})
+        for (const Cohort& cohort : study.cohorts()) header.push_back(kind + cohort.name);
+    header.insert(header.end(), {"alpha", "beta", "gamma", "rate", "member"});
+    io::TableWriter table(file, header);
+    for (const EpochRecord& r : history)
+        table.row(r.stage, r.epoch, r.steps, r.seconds, r.loss, r.reconstruction, r.latent_penalty,
+                  r.validation_loss, r.validation_accuracy, r.task_losses, r.task_weights, r.weights.alpha,
+                  r.weights.beta, r.weights.gamma, r.rate, r.member);
+}
+
+Json scores_json(Family family, Values predictions, Values labels) {
+    if (family != Family::binary)
+        return {{"samples", labels.size()},
+                {"r2", r_squared(predictions, labels)},
+                {"rmse", std::sqrt(mean_squared_error(predictions, labels))}};
+    return {{"samples", labels.size()},
+            {"accuracy", accuracy(predictions, labels)},
+            {"auroc", auroc(predictions, labels)}};
+}
+
+Split holdout_split(const Study& study, double share, std::uint64_t seed) {
+    if (share == 0) return {study.all_rows(), {}};
+    return split_at(study.folds(study.all_rows(), std::lround(1 / share), Random(seed).fork(~0ULL)), 0);
+}
+
+} // namespace
+
+void train(const TrainArguments& arguments, Invocation& invocation) {
+    require(arguments.holdout == 0 || (arguments.holdout >= 0.01 && arguments.holdout <= 0.5),
+            "--holdout takes a share from 0.01 to 0.5");
+    TrainOptions options = train_options(arguments, invocation);
+    io::OutputDirectory out(arguments.out);
+    const Inputs inputs = read_inputs(arguments, invocation);
+    const Study& study = inputs.study;
+    const Split split = holdout_split(study, arguments.holdout, invocation.seed);
+    options.progress = invocation.console.progress("training");
+    const Fit<float> result = fit(study, split.kept, inputs.knowledge, options, weighting(arguments));
+    const std::vector<double> fitted = predict_rows(result.model, study, study.all_rows(), options.execution);
+
+    Json metrics = provenance(invocation);
+    metrics["weighting"] = weighting_names[arguments.weighting];
+    metrics["ensemble"] = result.model.members.size();
+    metrics["ontology"] = describe_ontology(*result.model.members[0].ontology, invocation.console);
+    const char* shown = split.held_out.empty() ? "validation" : "held_out";
+    std::vector<Names> summary{{"task", "scored on", "samples", "accuracy", "AUROC", "R2"}};
+    for (Index task = 0; task < study.tasks(); ++task) {
+        Json& entry = metrics["tasks"][study.cohort(task).name];
+        const auto score = [&](const char* key, Indices rows, const std::vector<double>& predictions) {
+            std::erase_if(rows,
+                          [&](Index row) { return study[row].task != task || is_missing(predictions[row]); });
+            entry[key] = scores_json(study.family(task), take(predictions, rows), study.labels(rows));
+        };
+        entry["family"] = name(study.family(task));
+        score("training", split.kept, fitted);
+        score("validation", split.kept, result.validation);
+        if (!split.held_out.empty()) score("held_out", split.held_out, fitted);
+        const Json& scores = entry[shown];
+        summary.push_back({study.cohort(task).name, split.held_out.empty() ? "validation" : "held-out",
+                           scores["samples"].dump(), fixed(scores.value("accuracy", missing)),
+                           fixed(scores.value("auroc", missing)), fixed(scores.value("r2", missing))});
+    }
+    if (split.held_out.empty())
+        invocation.console.note("validation samples guided early stopping, so their scores run high; "
+                                "--holdout gives unbiased ones");
+    if (std::ranges::all_of(result.model.tasks,
+                            [](const Task& task) { return task.family == Family::binary; }))
+        for (Names& row : summary) row.pop_back();
+
+    io::save_model(result.model, out.add("model.miracle"));
+    write_history(out.add("history.tsv"), study, result.history);
+    io::TableWriter table(out.add("fitted.tsv"), {"task", "sample", "set", "label", "probability"});
+    for (const Index row : study.all_rows())
+        table.row(study.cohort(study[row].task).name, study.sample_name(row),
+                  std::ranges::binary_search(split.held_out, row) ? "held_out" : "training", study[row].label,
+                  fitted[row]);
+    write_metrics(out, metrics, invocation);
+    out.commit();
+    print_table(summary);
+}
+
+} // namespace tools
