@@ -24,7 +24,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 
-foreach(name miracle io)
+foreach(name miracle funcge io)
   add_library(miracle_${name} INTERFACE)
   add_library(miracle::${name} ALIAS miracle_${name})
   set_target_properties(miracle_${name} PROPERTIES EXPORT_NAME ${name})

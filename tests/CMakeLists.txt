@@ -9,7 +9,7 @@ target_link_options(test_support PUBLIC "LINKER:--wrap=malloc,--wrap=_Znwm,--wra
 
 # `cmake --build build --target tests` builds them. The files of one program compile as one unit,
 # which shares the cost of Eigen's templates among them.
-add_custom_target(tests DEPENDS examples miracle_program)
+add_custom_target(tests DEPENDS examples miracle_program funcge_program)
 function(miracle_add_tests name)
   add_executable(test_${name} EXCLUDE_FROM_ALL ${ARGN})
   set_target_properties(test_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -33,7 +33,8 @@ miracle_add_tests(wide_kernels core/kernels_test.cpp)
 target_compile_definitions(test_wide_kernels PRIVATE MIRACLE_PORTABLE_BYTES=64)
 miracle_add_tests(core core/autodiff_test.cpp core/statistics_test.cpp)
 miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp)
-miracle_add_tests(readers miracle/readers_test.cpp)
+miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitting_test.cpp)
+miracle_add_tests(readers miracle/readers_test.cpp funcge/genotypes_test.cpp)
 
 file(GLOB examples CONFIGURE_DEPENDS ../examples/*.cpp)
 foreach(source ${examples})

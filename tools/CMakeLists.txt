@@ -11,3 +11,4 @@ add_library(miracle_command_line STATIC common/command_line.cpp common/console.c
 target_link_libraries(miracle_command_line PRIVATE miracle_own CLI11::CLI11)
 
 miracle_add_program(miracle miracle/main.cpp miracle/inputs.cpp miracle/train.cpp miracle/apply.cpp)
+miracle_add_program(funcge funcge/main.cpp funcge/inputs.cpp funcge/fit.cpp funcge/apply.cpp)

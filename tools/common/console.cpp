@@ -61,6 +61,10 @@ std::string fixed(double value, int digits) {
     return miracle::is_finite(value) ? miracle::concat(std::fixed, std::setprecision(digits), value) : "NA";
 }
 
+std::string significant(double value) {
+    return miracle::is_finite(value) ? miracle::concat(std::setprecision(3), value) : "NA";
+}
+
 void print_table(const std::vector<miracle::Names>& rows) {
     std::vector<std::size_t> widths(rows.front().size());
     for (const auto& row : rows)

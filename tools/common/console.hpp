@@ -11,6 +11,9 @@ std::string printable(std::string text);
 /// A number with `digits` decimals, or "NA".
 std::string fixed(double value, int digits = 3);
 
+/// A number to three significant digits.
+std::string significant(double value);
+
 /// Aligned columns on standard output; the first row is the header.
 void print_table(const std::vector<miracle::Names>& rows);
 

@@ -3,7 +3,6 @@
 #include <miracle/core/indices.hpp>
 #include <miracle/core/kernels/dense.hpp>
 
-#include <Eigen/Cholesky>
 #include <Eigen/Core>
 
 // Dense helpers in double. Products run on the dispatched kernel, because Eigen's own stay at
@@ -74,14 +73,63 @@ inline Eigen::MatrixXd outer_product(const MatrixView& a, const MatrixView& b,
                             {a.rows(), b.rows(), a.cols()}, execution);
 }
 
-/// a⁻¹ b for a symmetric a that is positive definite, or nearly so.
-inline Eigen::MatrixXd solve_symmetric(Eigen::MatrixXd a, const Eigen::MatrixXd& b) {
-    if (a.size() == 0) return b;
-    // Relative to each diagonal entry, so that the units of the variables do not matter.
-    for (double& entry : a.diagonal()) entry = entry > 0 ? entry * (1 + 1e-11) : 1;
-    const Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>> factor(a);
-    if (factor.info() != Eigen::Success) fail("a linear system is too ill-conditioned to solve");
-    return factor.solve(b);
+/// A = L Lᵀ for a symmetric A that is positive definite, or nearly so. It is blocked so that
+/// nearly all the work runs on the dispatched product, where Eigen's LLT would stay at SSE2.
+class Cholesky {
+public:
+    Cholesky() = default;
+
+    explicit Cholesky(const Eigen::MatrixXd& a) {
+        // The lift is relative to each diagonal entry, so that the variables' units do not matter.
+        for (const double lift : {1e-12, 1e-9, 1e-6}) {
+            lower_ = a;
+            for (double& entry : lower_.diagonal()) entry = entry > 0 ? entry * (1 + lift) : 1;
+            if (factor()) return;
+        }
+        fail("a linear system is too ill-conditioned to solve; are some variables nearly copies of others?");
+    }
+
+    /// A⁻¹ b
+    Eigen::MatrixXd solve(Eigen::MatrixXd b) const {
+        for (Index c = 0; c < b.cols(); ++c) {
+            lower_.triangularView<Eigen::Lower>().solveInPlace(b.col(c));
+            lower_.triangularView<Eigen::Lower>().transpose().solveInPlace(b.col(c));
+        }
+        return b;
+    }
+
+    /// W = L⁻ᵀ, so that Wᵀ A W = I.
+    Eigen::MatrixXd whitening() const {
+        Eigen::MatrixXd w = Eigen::MatrixXd::Identity(lower_.rows(), lower_.rows());
+        for (Index c = 0; c < w.cols(); ++c)
+            lower_.triangularView<Eigen::Lower>().transpose().solveInPlace(w.col(c));
+        return w;
+    }
+
+private:
+    bool factor() {
+        constexpr Index width = 32;
+        const Index size = lower_.rows();
+        for (Index first = 0; first < size; first += width) {
+            const Index columns = std::min(width, size - first);
+            auto panel = lower_.block(first, first, size - first, columns);
+            panel -= outer_product(lower_.block(first, 0, size - first, first),
+                                   lower_.block(first, 0, columns, first));
+            for (Index c = 0; c < columns; ++c) {
+                auto column = panel.col(c).tail(panel.rows() - c);
+                for (Index k = 0; k < c; ++k) column -= panel(c, k) * panel.col(k).tail(panel.rows() - c);
+                if (!is_finite(column[0]) || column[0] <= 0) return false;
+                column /= std::sqrt(column[0]);
+            }
+        }
+        return true;
+    }
+
+    Eigen::MatrixXd lower_;
+};
+
+inline Eigen::MatrixXd solve_symmetric(const Eigen::MatrixXd& a, Eigen::MatrixXd b) {
+    return Cholesky(a).solve(std::move(b));
 }
 
 /// X (XᵀX)⁻¹: its transpose takes an outcome to least-squares slopes. Collinear columns share theirs.

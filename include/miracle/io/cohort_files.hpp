@@ -65,7 +65,7 @@ inline Table align_sheet(Table sheet, const Betas& betas, const Path& betas_path
     Names unmatched;
     for (Index row = 0; row < sheet.rows(); ++row) {
         if (sample_of[row] < 0) {
-            unmatched.push_back(sheet.columns[0][row]);
+            unmatched.push_back(sheet.id(row));
             continue;
         }
         const Index earlier = std::exchange(row_of[sample_of[row]], row);

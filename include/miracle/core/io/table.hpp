@@ -54,6 +54,9 @@ private:
 
 /// A table small enough to hold as text, such as a sample sheet.
 struct Table {
+    static constexpr std::array id_headings{"sample",    "iid",         "id",
+                                            "sample_id", "sample_name", "geo_accession"};
+
     Path path;
     char separator = '\t';
     Names header;
@@ -153,6 +156,13 @@ struct Table {
         return {.name = entry.name, .categories = values};
     }
 
+    /// A row's id, for messages.
+    const std::string& id(Index row) const {
+        for (const auto* heading : id_headings)
+            if (const Index column = find(heading); column >= 0) return columns[column][row];
+        return columns[0][row];
+    }
+
     /// Each row's position among `samples`, or -1. The ids are in the column with a usual heading
     /// or, failing that, in the one that names most samples.
     Indices match(const Names& samples, std::string_view source) const {
@@ -165,16 +175,18 @@ struct Table {
             if (count > most) std::tie(most, best) = std::pair(count, std::move(positions));
         };
         Index usual = -1;
-        for (const auto* heading : {"sample", "iid", "id", "sample_id", "sample_name", "geo_accession"})
+        for (const auto* heading : id_headings)
             if (const Index column = find(heading); column >= 0 && most == 0) {
                 consider(columns[column]);
                 if (usual < 0) usual = column;
             }
         if (most > 0) return best;
-        if (find("Sentrix_ID") >= 0 && find("Sentrix_Position") >= 0) {
-            Names barcodes = text("Sentrix_ID");
-            for (Index row = 0; row < rows(); ++row) barcodes[row] += "_" + text("Sentrix_Position")[row];
-            consider(barcodes);
+        for (const auto& [left, right] : {std::pair{"Sentrix_ID", "Sentrix_Position"}, {"FID", "IID"}}) {
+            if (find(left) < 0 || find(right) < 0) continue;
+            Names joined = text(left);
+            const Names& ends = text(right);
+            for (Index row = 0; row < rows(); ++row) joined[row] += "_" + ends[row];
+            consider(joined);
         }
         // Small numbers match by chance, so only the first column may hold numeric ids unannounced.
         for (Index c = 0; c < std::ssize(columns); ++c)

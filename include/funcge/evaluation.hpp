@@ -1,0 +1,60 @@
+#pragma once
+
+#include <funcge/fitting.hpp>
+
+namespace funcge {
+
+/// A family's usual score of predictions: R², the AUROC or the C-index.
+inline double performance(Family family, Values predictions, const Outcome& outcome) {
+    if (family == Family::cox) return concordance(predictions, outcome);
+    return family == Family::binary ? miracle::auroc(predictions, outcome.values())
+                                    : miracle::r_squared(predictions, outcome.values());
+}
+
+struct CvOptions {
+    Index folds = 5;
+};
+
+struct CrossValidation {
+    Indices rows; ///< the complete ones
+    Indices folds;
+    std::vector<double> predictions;
+    std::vector<Choice> choices; ///< by fold
+    double score;                ///< performance() of the pooled predictions
+};
+
+/// Every choice, the counted alleles included, is made again inside each fold.
+template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,
+          PenaltyApproximation A = LocalLinear>
+CrossValidation cross_validate(const Data& data, const Options& options = {}, const CvOptions& cv = {},
+                               L loss = {}, B bases = {}, A approximation = {}) {
+    options.validate();
+    const TrainingSample sample(data, sequence(data.rows()), loss);
+    CrossValidation result{sample.rows(),
+                           sample.folds(cv.folds, miracle::Random(options.seed).fork(~0ULL)),
+                           std::vector<double>(sample.rows().size()),
+                           {},
+                           0};
+    miracle::ProgressMeter meter(options.progress, static_cast<double>(cv.folds));
+    result.choices.resize(cv.folds);
+    miracle::parallel_jobs(options.execution, cv.folds, [&](Index fold) {
+        const miracle::Split split = miracle::split_at(result.folds, fold);
+        Options inner = options;
+        inner.progress = meter.part();
+        try {
+            const Fit fitted =
+                fit_rows<T>(data, take(result.rows, split.kept), inner, loss, bases, approximation);
+            const VectorXd predicted =
+                fitted.model.predict(data, {take(result.rows, split.held_out),
+                                            miracle::Coding::Unseen::average, options.execution});
+            for (Index i = 0; i < predicted.size(); ++i) result.predictions[split.held_out[i]] = predicted[i];
+            result.choices[fold] = fitted.choice;
+        } catch (const DataError& error) {
+            fail("without fold ", fold + 1, ", ", error.what());
+        }
+    });
+    result.score = performance(loss.family(), result.predictions, data.outcome.rows(result.rows));
+    return result;
+}
+
+} // namespace funcge

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <funcge/io/tables.hpp>
+
+namespace funcge::io {
+
+/// Which columns of a phenotype table the model uses.
+struct PhenotypeColumns {
+    Family family = Family::gaussian;
+    std::string outcome{};
+    std::string event{};
+    ClassNames classes{}; ///< of a binary outcome, or of the event
+    Names exposures{};
+    Names covariates{};
+    Names categorical{}; ///< those of them whose numbers are only names
+    std::string group{};
+};
+
+/// Data with each row's sample id and its place in the phenotype table.
+struct NamedData {
+    Data data;
+    Names ids;
+    Indices table_rows;
+};
+
+namespace detail {
+inline bool is_plink_layout(const Table& table) {
+    return table.header.size() > 2 && heading_key(table.header[0]) == "fid" &&
+           heading_key(table.header[1]) == "iid";
+}
+
+/// PLINK writes 1 for a control, 2 for a case, and 0 for neither.
+inline std::vector<double> read_flags(const Table& table, const std::string& heading,
+                                      const ClassNames& names) {
+    const Names& values = table.text(heading);
+    const bool is_plink = is_plink_layout(table) && names.cases.empty() &&
+                          std::ranges::count(values, "2") > 0 &&
+                          std::ranges::all_of(values, [](const auto& value) {
+                              return spells_missing(value) || is_one_of(value, {"0", "1", "2"});
+                          });
+    return read_classes(table, heading, is_plink ? ClassNames{{"2"}, {"1"}} : names);
+}
+} // namespace detail
+
+/// In PLINK's layout, which starts with FID and IID, −9 is missing.
+inline Table read_phenotypes(const Path& path) {
+    Table table = Table::read(path);
+    for (std::size_t c = 2; c < table.columns.size() && detail::is_plink_layout(table); ++c)
+        std::ranges::replace_if(
+            table.columns[c], [](const auto& value) { return parse_number(value) == -9; }, "");
+    return table;
+}
+
+/// Says which rows cannot be used, and why.
+inline void note_gaps(const NamedData& named, bool needs_outcome, const Notes& notes) {
+    std::map<std::string, Names> ids_by_gap;
+    for (Index row = 0; row < named.data.rows(); ++row)
+        if (const std::string gap = named.data.gap(row, needs_outcome); !gap.empty())
+            ids_by_gap[gap].push_back(named.ids[row]);
+    for (const auto& [gap, ids] : ids_by_gap)
+        note(notes, "left out ", ids.size(), " rows with ", gap, ": ", examples(ids, 10));
+}
+
+/// The table's rows that have a sample in the input, as yet without variables.
+inline NamedData match_rows(NamedInput input, const Table& table, const Notes& notes = {}) {
+    const Indices sample_of = table.match(input.samples, input.path.string());
+    NamedData named{{std::move(input.input)}, {}, {}};
+    Names unmatched;
+    for (Index row = 0; row < table.rows(); ++row) {
+        if (sample_of[row] >= 0) named.table_rows.push_back(row);
+        else unmatched.push_back(table.id(row));
+    }
+    named.data.samples = take(sample_of, named.table_rows);
+    named.ids = take(input.samples, named.data.samples);
+    if (!unmatched.empty())
+        note(notes, "left out ", unmatched.size(), " rows whose samples are not in ", input.path.string(),
+             ": ", examples(unmatched, 10));
+    if (const std::size_t unused = input.samples.size() - distinct(named.ids).size(); unused > 0)
+        note(notes, unused, " samples of ", input.path.string(), " have no row in ", table.path.string());
+    return named;
+}
+
+/// Data for fitting. Rows are sorted by id and content, so the files' order changes nothing.
+inline NamedData join(NamedInput input, const Table& phenotypes, const PhenotypeColumns& columns,
+                      const Notes& notes = {}) {
+    require((columns.family == Family::cox) != columns.event.empty(),
+            "--event goes with --family cox, which needs it");
+    NamedData named = match_rows(std::move(input), phenotypes, notes);
+    Names used{columns.outcome, columns.event};
+    for (const Names* headings : {&columns.exposures, &columns.covariates})
+        used.insert(used.end(), headings->begin(), headings->end());
+    std::erase(used, "");
+    std::vector<Names> keys(named.ids.size());
+    for (std::size_t i = 0; i < keys.size(); ++i) keys[i].push_back(named.ids[i]);
+    Indices found;
+    for (const auto& heading : used) {
+        const Names& text = phenotypes.text(heading);
+        for (std::size_t i = 0; i < keys.size(); ++i) keys[i].push_back(text[named.table_rows[i]]);
+        require(std::ranges::count(found, phenotypes.find(heading)) == 0, "the column '", heading,
+                "' is used twice");
+        found.push_back(phenotypes.find(heading));
+    }
+    const Indices order = miracle::sorted_order(keys);
+    named.ids = take(named.ids, order);
+    named.table_rows = take(named.table_rows, order);
+    Data& data = named.data;
+    data.samples = take(data.samples, order);
+
+    const Table table = phenotypes.take_rows(named.table_rows);
+    data.outcome =
+        Outcome(columns.family == Family::binary ? detail::read_flags(table, columns.outcome, columns.classes)
+                                                 : table.numbers(columns.outcome),
+                columns.event.empty() ? std::vector<double>{}
+                                      : detail::read_flags(table, columns.event, columns.classes));
+    const auto variable = [&](const std::string& heading) {
+        return table.variable(heading, std::ranges::count(columns.categorical, heading) > 0);
+    };
+    std::ranges::transform(columns.exposures, std::back_inserter(data.exposures), variable);
+    std::ranges::transform(columns.covariates, std::back_inserter(data.covariates), variable);
+    if (!columns.group.empty()) data.groups = table.categories(columns.group);
+    note_gaps(named, true, notes);
+    return named;
+}
+
+} // namespace funcge::io

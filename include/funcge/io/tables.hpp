@@ -1,0 +1,139 @@
+#pragma once
+
+#include <funcge/data.hpp>
+#include <miracle/core/io/table.hpp>
+
+namespace funcge::io {
+
+using namespace miracle::io;
+
+/// An input with its samples' ids.
+struct NamedInput {
+    Path path;
+    Names samples;
+    Input input;
+};
+
+namespace detail {
+inline void require_unique_ids(const Path& path, const Names& ids) {
+    const miracle::NameIndex index(ids);
+    if (!index.duplicates().empty())
+        fail(path.string(), ": these sample ids occur more than once: ", examples(index.duplicates()));
+    if (index.find("") >= 0) fail(path.string(), ": sample number ", index.find("") + 1, " has no id");
+}
+
+/// The first column, or the second if R put its row numbers before it.
+inline Index id_column(const TableReader& reader) {
+    return reader.width() > 2 && reader.header()[0].empty() &&
+                   reader.find({"id", "sample", "iid", "sampleid"}) == 1
+               ? 1
+               : 0;
+}
+
+/// An id and then numbers on each row. Returns samples × columns.
+inline MatrixXd read_wide(TableReader& reader, Index id, Names& ids) {
+    NumberReader numbers(reader.path(), reader.separator());
+    std::vector<double> values;
+    for (Record record; reader.next(record);) {
+        const Names row = reader.fields(record);
+        ids.push_back(row[id]);
+        for (Index c = id + 1; c < reader.width(); ++c)
+            values.push_back(numbers.read(row[c], record.line, reader.header()[c]));
+    }
+    numbers.finish();
+    if (values.empty())
+        fail(reader.path().string(),
+             ": the table needs a column of ids, a column of values and at least one row");
+    require_unique_ids(reader.path(), ids);
+    return Eigen::Map<const MatrixXd>(values.data(), reader.width() - id - 1, std::ssize(ids)).transpose();
+}
+
+/// R puts an X before a heading that is a number.
+inline std::string_view position_text(std::string_view heading) {
+    return heading.size() > 1 && heading[0] == 'X' && is_digit(heading[1]) ? heading.substr(1) : heading;
+}
+
+inline NamedInput read_wide_curves(TableReader& reader, Index id) {
+    Curves curves;
+    NumberReader numbers(reader.path(), reader.separator());
+    for (Index c = id + 1; c < reader.width(); ++c) {
+        const std::string& heading = reader.header()[c];
+        if (!parse_with_either_mark(position_text(heading)))
+            fail_at(reader.path(), reader.header_line(), "the heading '", heading, "' is not a position");
+        curves.positions.push_back(numbers.read(position_text(heading), reader.header_line(), heading));
+    }
+    numbers.finish();
+    Names ids;
+    curves.values = read_wide(reader, id, ids);
+    return {reader.path(), std::move(ids), std::move(curves)};
+}
+
+inline NamedInput read_long_curves(TableReader& reader, Index id, const std::string& value_column) {
+    if (const Index named = reader.find({"id", "sample", "iid", "sampleid"}); named >= 0) id = named;
+    Index position = reader.find({"t", "position", "pos", "time", "bp"});
+    if (position < 0) position = id + 1;
+    const Table table = Table::read(reader);
+    Names others;
+    for (Index c = 0; c < reader.width(); ++c)
+        if (c != id && c != position && !table.header[c].empty()) others.push_back(table.header[c]);
+    if (position >= reader.width() || others.empty())
+        fail_at(table.path, reader.header_line(),
+                "expected positions in the header, or columns of ids, positions and values");
+    if (value_column.empty() && others.size() > 1)
+        fail_at(table.path, reader.header_line(),
+                "the header holds no positions, so this is a long table; pick one of ", examples(others, 6),
+                " with --value");
+    const std::vector<double> positions = table.numbers(table.header[position]);
+    const std::vector<double> values = table.numbers(value_column.empty() ? others[0] : value_column);
+
+    Names ids;
+    std::vector<std::vector<std::pair<double, double>>> points;
+    std::unordered_map<std::string, Index> sample_of;
+    for (Index row = 0; row < table.rows(); ++row) {
+        const auto [sample, is_new] = sample_of.try_emplace(table.columns[id][row], ids.size());
+        if (is_new) ids.push_back(sample->first);
+        points.resize(ids.size());
+        if (is_missing(values[row])) continue;
+        if (is_missing(positions[row])) fail_at(table.path, table.lines[row], "the value has no position");
+        points[sample->second].emplace_back(positions[row], values[row]);
+    }
+    require_unique_ids(table.path, ids);
+    Sequences sequences(ids.size());
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+        std::ranges::sort(points[i]);
+        for (const auto& [at, value] : points[i]) {
+            sequences[i].positions.push_back(at);
+            sequences[i].values.push_back(value);
+        }
+    }
+    return {table.path, std::move(ids), std::move(sequences)};
+}
+} // namespace detail
+
+/// A wide table, with positions in its header, or a long one, with a row per sample and position.
+inline NamedInput read_curves(const Path& path, const std::string& value_column = {}) {
+    TableReader reader(path);
+    const Index id = detail::id_column(reader);
+    const auto numeric = std::ranges::count_if(reader.header(), [](const auto& heading) {
+        return parse_with_either_mark(detail::position_text(heading)).has_value();
+    });
+    if (2 * numeric < reader.width() || !value_column.empty())
+        return detail::read_long_curves(reader, id, value_column);
+    return detail::read_wide_curves(reader, id);
+}
+
+/// Samples in rows and genes in the header.
+inline NamedInput read_genes(const Path& path) {
+    TableReader reader(path);
+    const Index id = detail::id_column(reader);
+    Names ids;
+    Genes genes{{reader.header().begin() + std::min(id + 1, reader.width()), reader.header().end()},
+                detail::read_wide(reader, id, ids)};
+    const miracle::NameIndex index(genes.names);
+    if (!index.duplicates().empty())
+        fail_at(path, reader.header_line(),
+                "these genes occur more than once: ", examples(index.duplicates()));
+    return {path, std::move(ids), std::move(genes)};
+}
+
+} // namespace funcge::io

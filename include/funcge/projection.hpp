@@ -1,0 +1,96 @@
+#pragma once
+
+#include <funcge/panel.hpp>
+#include <funcge/smoothing.hpp>
+
+#include <optional>
+
+namespace funcge {
+
+/// Turns any input into U: Uⱼ = ∫ X(t) ψⱼ(t) dt for a function, and the genes themselves otherwise.
+struct Projection {
+    Panel panel{};                   ///< for genotypes and genes
+    std::optional<AnyBasis> basis{}; ///< ψ; none for genes
+
+    /// samples × width().
+    MatrixXd operator()(const Input& input, const Indices& samples, const Execution& execution = {}) const {
+        MatrixXd u = basis ? integrate(*basis, input, samples, execution) : panel.values(input, samples);
+        if (!is_finite(u.sum())) fail("the input holds a value that is infinite or far too large");
+        return u;
+    }
+
+    Index width() const { return basis ? basis->size() : std::ssize(panel.genes); }
+
+private:
+    MatrixXd integrate(const AnyBasis& psi, const Input& input, const Indices& samples,
+                       const Execution& execution) const {
+        if (const auto* functions = std::get_if<Expansions>(&input); functions != nullptr && panel.empty()) {
+            require_domain(psi, functions->basis.domain());
+            return product(take_rows(functions->coefficients, samples), inner_products(functions->basis, psi),
+                           execution);
+        }
+        if (const auto* callables = std::get_if<Callables>(&input); callables != nullptr && panel.empty())
+            return integrate(psi, *callables, samples);
+        const Smoother smoother(psi);
+        return product(smooth(smoother, input, samples, execution), smoother.gram(), execution);
+    }
+
+    static MatrixXd integrate(const AnyBasis& psi, const Callables& input, const Indices& samples) {
+        require_domain(psi, input.domain);
+        std::vector<double> breaks = evenly_spaced(input.domain.from, input.domain.to, 33);
+        breaks.insert(breaks.end(), psi.breaks().begin(), psi.breaks().end());
+        const Quadrature rule = gauss_legendre(distinct(breaks), 8);
+        MatrixXd weighted(std::ssize(samples), std::ssize(rule.nodes));
+        for (Index i = 0; i < weighted.rows(); ++i)
+            for (Index k = 0; k < weighted.cols(); ++k)
+                weighted(i, k) = rule.weights[k] * input.functions[samples[i]](rule.nodes[k]);
+        return product(weighted, basis_values(psi, rule.nodes));
+    }
+
+    static void require_domain(const AnyBasis& psi, Interval domain) {
+        if (domain != psi.domain())
+            fail("the functions run from ", domain.from, " to ", domain.to, ", but the model's range is ",
+                 psi.domain().from, " to ", psi.domain().to);
+    }
+
+    MatrixXd smooth(const Smoother& smoother, const Input& input, const Indices& samples,
+                    const Execution& execution) const {
+        if (!panel.empty()) return smoother.coefficients(panel.positions(), panel.values(input, samples));
+        if (const auto* sequences = std::get_if<Sequences>(&input))
+            return smoother.coefficients(take(*sequences, samples), execution);
+        const auto* curves = std::get_if<Curves>(&input);
+        if (curves == nullptr) fail("the model was trained on curves, and needs the same kind of input");
+        const MatrixXd values = take_rows(curves->values, samples);
+        if (!is_missing(values.sum())) return smoother.coefficients(curves->positions, values);
+        Sequences gapped;
+        for (Index i = 0; i < values.rows(); ++i)
+            gapped.push_back({curves->positions, {values.row(i).begin(), values.row(i).end()}});
+        return smoother.coefficients(gapped, execution);
+    }
+};
+
+/// Where a functional input was measured, ascending; for a function, the ends of its domain.
+inline std::vector<double> measured_positions(const Input& input) {
+    using Positions = std::vector<double>;
+    Positions positions = detail::match(
+        input, [](const Curves& x) { return x.positions; },
+        [](const Sequences& x) {
+            Positions all;
+            for (const Sequence& one : x) all.insert(all.end(), one.positions.begin(), one.positions.end());
+            return all;
+        },
+        [](const Expansions& x) {
+            return Positions{x.basis.domain().from, x.basis.domain().to};
+        },
+        [](const Callables& x) {
+            return Positions{x.domain.from, x.domain.to};
+        },
+        [](const Genotypes& x) {
+            return Panel{{}, x.variants, {}, {}}.positions();
+        },
+        [](const Genes&) { return Positions{}; });
+    if (!std::ranges::all_of(positions, is_finite)) fail("a position is not a finite number");
+    return distinct(std::move(positions));
+}
+
+} // namespace funcge

@@ -1,0 +1,164 @@
+#pragma once
+
+#include <funcge/model.hpp>
+#include <miracle/core/statistics/folds.hpp>
+
+namespace funcge {
+
+/// The usable rows of some data, checked, and ready to be set up as a linear problem on any basis.
+class TrainingSample {
+public:
+    /// The data must outlive it.
+    TrainingSample(const Data& data, const Indices& rows, AnyLoss loss)
+        : data_(data), loss_(std::move(loss)), rows_(data.usable(rows, true)),
+          outcome_(data.outcome.rows(rows_)) {
+        if (rows_.size() < 10)
+            fail("only ", rows_.size(), " of ", rows.size(), " rows are complete, and at least 10 are needed",
+                 rows_.size() < rows.size()
+                     ? "; one has " + data.gap(*std::ranges::mismatch(rows, rows_).in1, true)
+                     : "");
+        check_outcome();
+        blank_.family = loss_.family();
+        if (blank_.family == Family::gaussian) standardise_outcome();
+        Indices samples = data.samples_of(rows_);
+        std::vector<bool> is_counted(sample_count(data.input));
+        std::erase_if(samples, [&](Index sample) {
+            const bool repeats = is_counted[sample];
+            is_counted[sample] = true;
+            return repeats;
+        });
+        independent_share_ = static_cast<double>(samples.size()) / static_cast<double>(rows_.size());
+        if (const auto* genes = std::get_if<Genes>(&data.input))
+            blank_.projection.panel = Panel::fit(*genes, samples);
+        if (const auto* calls = std::get_if<Genotypes>(&data.input))
+            blank_.projection.panel = Panel::fit(*calls, samples);
+        if (is_functional()) find_positions();
+    }
+
+    const Indices& rows() const { return rows_; }
+    bool is_functional() const { return !std::holds_alternative<Genes>(data_.input); }
+    Interval domain() const { return {blank_.positions.front(), blank_.positions.back()}; }
+
+    /// The most basis functions that the input can tell apart.
+    Index resolution() const { return resolution_; }
+
+    /// Each of rows()' unit: rows of one sample or one group share it.
+    Indices units() const {
+        miracle::Units units(std::ssize(rows_));
+        Names samples;
+        for (const Index sample : data_.samples_of(rows_)) samples.push_back(std::to_string(sample));
+        units.link(samples);
+        if (!data_.groups.empty()) units.link(take(data_.groups, rows_));
+        return units.numbers();
+    }
+
+    /// Each of rows()' fold, stratified by class or event.
+    Indices folds(Index count, miracle::Random random) const {
+        const std::vector<double>& classes =
+            loss_.family() == Family::cox ? outcome_.events() : outcome_.values();
+        const Indices strata = loss_.family() == Family::gaussian ? Indices(rows_.size())
+                                                                  : Indices(classes.begin(), classes.end());
+        return miracle::assign_folds(units(), strata, count, random);
+    }
+
+    struct Setup {
+        Model model; ///< still without a predictor
+        LinearProblem problem;
+    };
+
+    Setup on(std::optional<AnyBasis> basis, const Execution& execution) const {
+        Model model = blank_;
+        VectorXd norms;
+        MatrixXd rough;
+        if (basis) {
+            norms = function_sizes(*basis);
+            rough = normalised(norms.cwiseInverse().asDiagonal() * roughness(*basis, 2) *
+                               norms.cwiseInverse().asDiagonal());
+        }
+        model.projection.basis = std::move(basis);
+        const MatrixXd u = model.projection(data_.input, data_.samples_of(rows_), execution);
+        const Variables exposures = take_rows(data_.exposures, rows_);
+        const Variables covariates = take_rows(data_.covariates, rows_);
+        model.standardisation = Standardisation::fit(u, norms, exposures, covariates);
+        Design design =
+            model.standardisation.apply(u, exposures, covariates, miracle::Coding::Unseen::refuse);
+        if (rough.size() > 0 && design.size() > max_curve_coefficients)
+            fail(design.inputs(), " basis functions for ", design.terms(), " curves are past the limit of ",
+                 max_curve_coefficients, " coefficients");
+        return {std::move(model),
+                {std::move(design), outcome_, loss_, std::move(rough), {}, independent_share_}};
+    }
+
+private:
+    static constexpr Index max_curve_coefficients = 6000;
+
+    /// What the ridge measures each basis function against: its L2 norm, which penalises ∫ β². In a
+    /// short series that would all but mute the first and last points, so there it is ∫ |ψ|.
+    VectorXd function_sizes(const AnyBasis& basis) const {
+        const Quadrature rule = product_rule(basis, basis);
+        const MatrixXd values = basis_values(basis, rule.nodes);
+        if (resolution_ <= 16)
+            return cross_product(values.cwiseAbs(), as_vector(rule.weights)).cwiseMax(1e-100);
+        return cross_product(values.cwiseAbs2(), as_vector(rule.weights)).cwiseSqrt().cwiseMax(1e-100);
+    }
+
+    void check_outcome() const {
+        const bool is_cox = loss_.family() == Family::cox;
+        require(is_cox != data_.outcome.events().empty(),
+                is_cox ? "the Cox loss needs event flags" : "event flags go with the Cox loss only");
+        for (const double value : outcome_.values())
+            if (!is_finite(value) || (is_cox && value < 0)) fail("the outcome cannot be ", value);
+        if (loss_.family() == Family::gaussian) {
+            if (distinct(outcome_.values()).size() < 2) fail("the outcome is constant");
+            return;
+        }
+        const std::vector<double>& flags = is_cox ? outcome_.events() : outcome_.values();
+        for (const double flag : flags)
+            if (flag != 0 && flag != 1)
+                fail(is_cox ? "an event flag" : "a binary outcome", " is 0 or 1, not ", flag);
+        const auto ones = std::ranges::count(flags, 1.0);
+        if (is_cox && ones == 0) fail("all ", flags.size(), " times are censored; a Cox model needs events");
+        if (!is_cox && (ones == 0 || ones == outcome_.size()))
+            fail("the outcome has a single class: all ", flags.size(), " rows are ",
+                 ones == 0 ? "controls" : "cases");
+        if (ones < 2 || (!is_cox && outcome_.size() - ones < 2))
+            fail("a single ", is_cox ? "event" : "case or control", " is too little to fit");
+    }
+
+    void standardise_outcome() {
+        std::vector<double> values = outcome_.values();
+        blank_.outcome_mean = as_vector(values).mean();
+        blank_.outcome_scale = std::sqrt((as_vector(values).array() - blank_.outcome_mean).square().mean());
+        for (double& value : values) value = (value - blank_.outcome_mean) / blank_.outcome_scale;
+        outcome_ = Outcome(std::move(values));
+    }
+
+    /// Curves are reported at the measured positions, unless those are too few or too irregular.
+    void find_positions() {
+        std::vector<double> measured = measured_positions(data_.input);
+        if (measured.size() < 2)
+            fail("a curve needs at least two positions, and the input has ", measured.size());
+        resolution_ = std::ssize(measured);
+        if (const auto* functions = std::get_if<Expansions>(&data_.input))
+            resolution_ = std::max<Index>(32, functions->basis.size());
+        if (std::holds_alternative<Callables>(data_.input)) resolution_ = 128;
+        if (const auto* sequences = std::get_if<Sequences>(&data_.input)) {
+            Index longest = 0;
+            for (const Sequence& one : *sequences) longest = std::max(longest, std::ssize(one.positions));
+            resolution_ = std::min(resolution_, std::max<Index>(16, 2 * longest));
+        }
+        const bool is_grid = !std::holds_alternative<Sequences>(data_.input) || measured.size() <= 1000;
+        blank_.positions =
+            measured.size() > 2 && is_grid ? measured : evenly_spaced(measured.front(), measured.back(), 201);
+    }
+
+    const Data& data_;
+    AnyLoss loss_;
+    Indices rows_;
+    Outcome outcome_;
+    Model blank_;
+    Index resolution_ = 0;
+    double independent_share_ = 1;
+};
+
+} // namespace funcge

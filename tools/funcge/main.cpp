@@ -1,0 +1,108 @@
+#include "arguments.hpp"
+
+namespace tools {
+namespace {
+
+void declare_input(Options& options, InputArguments& a) {
+    options.group("Input, one of");
+    options.add("--curves FILE", a.curves, "A wide table with positions in the header, or a long one");
+    options.add("--value COLUMN", a.value, "The long table's column of values");
+    options.add("--genotypes FILE", a.genotypes, "PLINK .bed");
+    options.add("--region CHR[:FROM-TO]", a.region, "The genotypes to read");
+    options.add("--genes FILE", a.genes, "A table of samples by scalar genes");
+    options.group("Data");
+}
+
+void declare_tuning(Options& options, FitArguments& a) {
+    funcge::Options& o = a.options;
+    options.group("Tuning: left out, each is chosen on the training data; a list is a grid");
+    options.add("--basis-size N", o.basis_sizes, "Basis functions");
+    options.add("--lambda L", o.lambdas, "The interactions' MCP penalty; 0 selects everything");
+    options.add("--lambda-ratio R", o.lambda_ratios, "The group penalty over --lambda");
+    options.add("--concavity S", o.concavities, "MCP's s");
+    options.add("--ridge L", o.ridges, "The ridge penalty");
+    options.add("--smoothness L", o.smoothness, "The roughness penalty");
+    options.add("--interaction-shrinkage W", o.interaction_shrinkage,
+                "How many times harder those two press on interactions");
+    options.add("--form NAME", a.forms, "linear, index, network or published");
+    options.add("--frobenius L", o.network.frobenius, "The penalty on the dense layers");
+
+    options.group("Method");
+    options.add("--tuning-folds K", o.folds, "Folds for tuning");
+
+    options.choice("--approximation NAME", a.approximation, approximation_names,
+                   "Of the MCP; only linear gives exact zeros");
+    options.choice("--ties NAME", a.ties, funcge::ties_names, "Tied times in the Cox loss");
+    options.choice("--basis NAME", a.basis, basis_names, "The kind of basis");
+    options.add("--degree D", a.degree, "Of B-splines");
+    options.add("--knots A,B", a.knots, "Interior knots of B-splines, instead of even ones");
+    options.add("--moments M", a.moments, "Vanishing moments of wavelets; 1 is Haar");
+    options.add("--exponents A,B", a.exponents,
+                "Powers or exponential rates, of the position scaled to [0, 1]");
+    options.add("--hidden N,M", o.network.hidden, "The dense layers' widths");
+    options.choice("--activation NAME", o.network.activation, miracle::activation_names, "Between them");
+    options.choice("--optimiser NAME", o.network.optimiser, funcge::optimiser_names, "Of the dense layers");
+    options.add("--sparse-rate A", o.network.sparse_rate, "The sparse layer's learning rate");
+    options.add("--dense-rate A", o.network.dense_rate, "The dense layers' learning rate");
+    options.add("--steps N", o.network.max_steps, "The most steps that a network takes");
+    options.add("--tolerance T", o.network.tolerance, "It has converged once no parameter moves further");
+}
+
+void declare_data(Options& options, FitArguments& a) {
+    declare_input(options, a.input);
+    options.add("--pheno FILE", a.input.pheno, "Sample ids, outcomes, exposures and covariates").required();
+    options.add("--outcome COLUMN", a.outcome, "The trait, the class or the time").required();
+    options.choice("--family NAME", a.family, miracle::family_names, "The kind of outcome").required();
+    options.add("--out DIR", a.out, "Where the results go").required();
+    options.add("--event COLUMN", a.event, "For cox: 1 for an event, 0 if censored");
+    options.add("--case VALUE", a.cases, "The values that mark a case or an event, if not 1");
+    options.add("--control VALUE", a.controls, "The values that mark the opposite; any others are left out");
+    options.add("--env A,B", a.exposures, "Exposures, which interact with the genes");
+    options.add("--adjust C,D", a.covariates, "Covariates, which interact only with the exposures");
+    options.add("--categorical A,B", a.categorical, "Columns whose numbers are only names");
+    options.add("--group COLUMN", a.group, "Keep rows with the same value in one fold");
+}
+
+void declare_fit(Options& options, FitArguments& a) {
+    declare_data(options, a);
+    declare_tuning(options, a);
+}
+
+void declare_cv(Options& options, FitArguments& a) {
+    declare_data(options, a);
+    options.add("--folds K", a.folds, "Folds");
+    declare_tuning(options, a);
+}
+
+void declare_predict(Options& options, PredictArguments& a) {
+    declare_input(options, a.input);
+    options.add("--model FILE", a.model, "A model.funcge").required();
+    options.add("--pheno FILE", a.input.pheno, "The rows to predict, with their exposures and covariates");
+    options.add("--times A,B", a.times, "For cox: add the probability of surviving to these times");
+    options.add("--out FILE", a.out, "The table to write; - is standard output");
+}
+
+void declare_simulate(Options& options, SimulateArguments& a) {
+    options.add("--out DIR", a.out, "Where the files go").required();
+    options.choice("--design NAME", a.design, design_names, "Functional or scalar inputs");
+    options.choice("--family NAME", a.family, miracle::family_names, "The kind of outcome");
+    options.add("--samples N", a.samples, "Samples in pheno.tsv");
+    options.add("--test-samples N", a.test_samples, "Further samples, in test.tsv");
+    options.add("--gene-count N", a.genes, "Genes of the scalar design");
+    options.flag("--softplus", a.softplus, "Pass the linear predictor through softplus");
+    options.add("--noise SD", a.noise, "Of a trait");
+    options.add("--interactions W", a.interactions, "Scales the interactions; 0 removes them");
+}
+
+} // namespace
+} // namespace tools
+
+int main(int argc, char** argv) {
+    using namespace tools;
+    return run_program("funcge", "Finds where along the genome genes and environment interact.",
+                       {command("fit", "Fit a model and report its effects", declare_fit, fit),
+                        command("cv", "Cross-validate the whole procedure", declare_cv, cross_validate),
+                        command("predict", "Apply a saved model", declare_predict, predict),
+                        command("simulate", "Write data with known effects", declare_simulate, simulate)},
+                       std::span(argv, argc));
+}
