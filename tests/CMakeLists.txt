@@ -32,7 +32,8 @@ target_compile_options(test_kernels PRIVATE -O2)
 miracle_add_tests(wide_kernels core/kernels_test.cpp)
 target_compile_definitions(test_wide_kernels PRIVATE MIRACLE_PORTABLE_BYTES=64)
 miracle_add_tests(core core/autodiff_test.cpp core/statistics_test.cpp)
-miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp)
+miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp miracle/weighting_test.cpp
+                  miracle/evaluation_test.cpp)
 miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitting_test.cpp)
 miracle_add_tests(readers miracle/readers_test.cpp funcge/genotypes_test.cpp)
 

@@ -44,9 +44,9 @@ void initialise_autoencoder(Network<T>& network, const std::vector<SiteStatistic
 
     // Genes start in the near-linear part of tanh. A gene in many pathways is shared out among them.
     detail::set_weights(network.to_genes.weights, site_gene,
-                        [&](Index, Index gene) { return 0.5 * draw() / std::sqrt(sites_of_gene[gene]); });
+                        [&](Index, Index gene) { return 0.25 * draw() / std::sqrt(sites_of_gene[gene]); });
     detail::set_weights(network.to_mean.weights, pathway_gene, [&](Index pathway, Index gene) {
-        return 2 * draw() / std::sqrt(genes_of_pathway[pathway] * pathways_of_gene[gene]);
+        return 8 * draw() / std::sqrt(genes_of_pathway[pathway] * pathways_of_gene[gene]);
     });
     network.to_log_variance.bias.values().setConstant(-4);
 

@@ -4,7 +4,12 @@
 
 #include <miracle/core/optimisers/sgd.hpp>
 #include <miracle/core/version.hpp>
+#include <miracle/evaluation.hpp>
 #include <miracle/simulation.hpp>
 #include <miracle/training.hpp>
+#include <miracle/weighting/grad_norm.hpp>
+#include <miracle/weighting/group_dro.hpp>
+#include <miracle/weighting/mgda.hpp>
 #include <miracle/weighting/pwinval.hpp>
+#include <miracle/weighting/random_weights.hpp>
 #include <miracle/weighting/uniform.hpp>

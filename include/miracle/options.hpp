@@ -54,19 +54,20 @@ struct TrainOptions {
     Start start = Start::informed;
 
     /// Everything; then each classifier alone on the frozen autoencoder; then everything again.
-    std::array<Stage, 3> stages{{{60, 1e-3}, {10, 1e-4}, {10, 1e-4}}};
+    std::array<Stage, 3> stages{{{50, 1e-3}, {5, 1e-4}, {5, 1e-4}}};
     /// If set, may change a stage's loss weights before each epoch. Both count from 1.
     std::function<void(int stage, int epoch, LossWeights&)> schedule{};
     Index batch = 32;
     double dropout = 0.3;          ///< of the inputs
-    double classifier_decay = 100; ///< the L2 penalty on a task's summed loss
+    double classifier_decay = 0.3; ///< adds ½ decay ‖W‖² to each task's mean loss
+    double variance_shrinkage = 1; ///< the median variance's weight beside each site's own
     PlateauOptions plateau{};
 
     /// Networks to average. Each validates on another fold of the training samples.
     Index ensemble = 5;
     Index validation_folds = 5;
     bool early_stop = true; ///< end a stage that has stalled, and return to its best weights
-    int patience = 15;      ///< epochs
+    int patience = 10;      ///< epochs
 
     std::uint64_t seed = 1;
     Execution execution{};
@@ -80,6 +81,8 @@ struct TrainOptions {
         require(dropout >= 0 && dropout <= 0.99, "dropout must lie in [0, 0.99], not ", dropout);
         require(ensemble >= 1 && ensemble <= 1000, "the ensemble needs 1 to 1000 members, not ", ensemble);
         require(validation_folds >= 2, "at least 2 validation folds are needed, not ", validation_folds);
+        require(is_finite(variance_shrinkage) && variance_shrinkage >= 0, "variance_shrinkage cannot be ",
+                variance_shrinkage);
         require(patience >= 1, "patience must be at least 1, not ", patience);
         require(is_finite(classifier_decay) && classifier_decay >= 0, "classifier_decay cannot be ",
                 classifier_decay);

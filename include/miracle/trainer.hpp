@@ -106,9 +106,7 @@ public:
             // The decay is part of the task's loss, so a policy's weight does not change its strength.
             const double weight =
                 state_.present[task] * weights.gamma * (classifiers_only_ ? 1 : gamma_[task]);
-            optimiser_.groups()[task].weight_decay =
-                weight * options_.classifier_decay /
-                std::max(1.0, static_cast<double>(data_[task].training.size()));
+            optimiser_.groups()[task].weight_decay = weight * options_.classifier_decay;
             if (task_losses_[task]) add_term(task_losses_[task], weight);
         }
         const Var<T> total = weighted_sum(tape_, std::span(terms_));

@@ -22,6 +22,15 @@ struct Fit {
 
 namespace detail {
 
+/// Runs jobs that train networks. Side by side they keep the cores busiest, but the largest would
+/// multiply their memory, so those run in turn and thread their kernels instead.
+template <class Job>
+void for_networks(const Execution& execution, Index sites, Index count, const Job& job) {
+    const bool is_even = count >= 3 * execution.workers(execution.parallel_work);
+    if (count > 1 && sites < (is_even ? 100'000 : 8192)) return parallel_jobs(execution, count, job);
+    for (Index index = 0; index < count; ++index) job(index);
+}
+
 /// One task's training samples, as every member needs them.
 struct TaskSetting {
     Task task;
@@ -48,14 +57,22 @@ inline TaskSetting task_setting(const Study& study, Index task, const Indices& r
     return setting;
 }
 
+/// Each site's variance is averaged with `shrinkage` times the median one.
 template <class T>
-Scaling<T> scaling_from(const SiteStatistics& statistics) {
+Scaling<T> scaling_from(const SiteStatistics& statistics, double shrinkage) {
     const Index sites = std::ssize(statistics.t);
     Scaling<T> scaling(sites, statistics.slopes.cols());
     std::ranges::copy(statistics.mean, scaling.mean.data());
     scaling.slopes.topRows(sites) = statistics.slopes.cast<T>();
+    std::vector<float> spreads = statistics.spread;
+    std::erase(spreads, 0.0F);
+    if (spreads.empty()) return scaling;
+    std::ranges::nth_element(spreads, spreads.begin() + std::ssize(spreads) / 2);
+    const double prior = shrinkage * std::pow(spreads[spreads.size() / 2], 2);
     for (Index site = 0; site < sites; ++site)
-        if (statistics.spread[site] > 0) scaling.factor[site] = 1 / T(statistics.spread[site]);
+        if (statistics.spread[site] > 0)
+            scaling.factor[site] =
+                static_cast<T>(std::sqrt((1 + shrinkage) / (std::pow(statistics.spread[site], 2) + prior)));
     return scaling;
 }
 
@@ -99,7 +116,7 @@ public:
         Prepared prepared{{ontology, {}, Network<T>(*ontology, options_.architecture)}};
         for (SiteStatistics& task : statistics) {
             task = task.at(sites);
-            prepared.member.scalings.push_back(scaling_from<T>(task));
+            prepared.member.scalings.push_back(scaling_from<T>(task, options_.variance_shrinkage));
         }
         for (Index task = 0; task < study_.tasks(); ++task)
             attach(prepared, task, take(study_.probes(task), sites), rows, random);
@@ -111,6 +128,34 @@ public:
         return run({}, options_.ensemble, {1, 2, 3}, [&](Index, const Split& rows, Random& random) {
             return prepare(knowledge, rows, random);
         });
+    }
+
+    /// Gives each of a model's networks classifiers for the study's tasks, and changes nothing else.
+    Fit<T> extend(const Model<T>& model) {
+        for (const Cohort& cohort : study_.cohorts())
+            require(std::ranges::count(model.tasks, cohort.name, &Task::name) == 0,
+                    "the model already has a task '", cohort.name, "'");
+        return run(model.tasks, std::ssize(model.members), {2},
+                   [&](Index index, const Split& rows, Random& random) {
+                       Prepared prepared{model.members[index]};
+                       prepared.member.network.architecture.hidden = options_.architecture.hidden;
+                       std::vector<std::vector<int>> probes;
+                       for (const Cohort& cohort : study_.cohorts()) {
+                           const Indices found =
+                               NameIndex(cohort.betas.probes()).find_all(prepared.member.ontology->sites);
+                           const Index present = std::ssize(found) - std::ranges::count(found, -1);
+                           if (2 * present < std::ssize(found))
+                               fail("cohort '", cohort.name, "' has only ", present, " of the model's ",
+                                    found.size(), " sites; half are needed");
+                           const Index task = std::ssize(probes);
+                           prepared.member.scalings.push_back(scaling_from<T>(
+                               measure(task, rows.kept, probes.emplace_back(found.begin(), found.end())),
+                               options_.variance_shrinkage));
+                       }
+                       for (Index task = 0; task < study_.tasks(); ++task)
+                           attach(prepared, task, probes[task], rows, random);
+                       return prepared;
+                   });
     }
 
 private:
@@ -188,11 +233,7 @@ private:
             trained[index] = Trained{std::move(prepared.member), training.history(), rows.held_out,
                                      training.validation_scores()};
         };
-        // Small networks keep the cores busier side by side; large ones thread their kernels.
-        if (members > 1 && std::ssize(study_.sites()) < 8192)
-            parallel_jobs(options_.execution, members, train_member);
-        else
-            for (Index index = 0; index < members; ++index) train_member(index);
+        for_networks(options_.execution, std::ssize(study_.sites()), members, train_member);
         return pool(std::move(earlier_tasks), trained);
     }
 
@@ -249,10 +290,25 @@ Fit<T> fit(const Study& study, const Indices& rows, const Knowledge& knowledge,
 }
 
 template <class T = float, TaskWeighting Weighting = Uniform>
-Fit<T> fit(const std::vector<Cohort>& cohorts, const Knowledge& knowledge, const TrainOptions& options = {},
+Fit<T> fit(const Study& study, const Knowledge& knowledge, const TrainOptions& options = {},
            Weighting weighting = {}) {
-    const Study study(cohorts);
+
     return fit<T>(study, study.all_rows(), knowledge, options, std::move(weighting));
+}
+
+/// Adds tasks to a model without its original data. The autoencoder stays frozen, so the earlier
+/// tasks' predictions do not change by a bit. The new classifiers train at the first stage's pace.
+template <class T>
+Fit<T> extend(const Model<T>& model, const Study& study, const Indices& rows, TrainOptions options = {}) {
+    options.stages[1] = options.stages[0];
+    require(options.stages[1].epochs > 0,
+            "a new task trains for the first stage's epochs, which cannot be 0");
+    return detail::EnsembleTraining<T, AnyWeighting>(study, rows, options, Uniform{}).extend(model);
+}
+
+template <class T>
+Fit<T> extend(const Model<T>& model, const Study& study, const TrainOptions& options = {}) {
+    return extend(model, study, study.all_rows(), options);
 }
 
 /// For each of `rows`, the prediction of its own task.

@@ -61,6 +61,37 @@ class Training(ProgramTest):
         self.assertEqual(before, {path.name: path.read_bytes() for path in (self.dir / "out").iterdir()})
         self.assertFalse((self.dir / "fresh").exists())
 
+    def test_cv_and_extend(self):
+        data = self.simulate_cohorts()
+        self.call("miracle", "cv", *data, "--out", "cv", "--repeats", 2, "--weighting", "MGDA", "--ensemble", 2)
+        task = read_json(self.dir / "cv/metrics.json")["tasks"]["disease1"]
+        self.assertGreater(task["auroc"], max(0.9, task["auroc_lower"]))
+        self.assertGreater(task["baselines"]["ridge"]["auroc"], 0.8)
+        rows = read_table(self.dir / "cv/predictions.tsv")
+        self.assertEqual(list(rows[0])[:6], ["task", "sample", "repeat", "fold", "label", "probability"])
+        errors = [(float(r["probability"]) - float(r["label"])) ** 2 for r in rows if r["task"] == "disease1"]
+        self.assertAlmostEqual(sum(errors) / 120, task["brier"])
+
+        self.call("miracle", "train", *data[:4], *data[8:], "--out", "first")
+        self.call("miracle", "extend", *data[4:8], "--model", "first/model.miracle", "--out", "out")
+        self.assert_predict_reproduces("disease2", "sim/disease2.betas.tsv")
+        predict = ["miracle", "predict", "--betas", "sim/disease2.betas.tsv", "--task", "disease1", "--model"]
+        before, after = (self.call(*predict, f"{out}/model.miracle").stdout for out in ("first", "out"))
+        self.assertEqual(before, after)
+
+        lines = (self.dir / "sim/disease2.betas.tsv").read_text().splitlines()
+        (self.dir / "sim/disease2.betas.tsv").write_text("\n".join(lines[:301]))
+        self.assertIn("75.0%", self.call(*predict, "out/model.miracle").stderr)
+        (self.dir / "sim/disease2.betas.tsv").write_text("\n".join(lines[:101]))
+        self.refused("too few of the sites", *predict, "out/model.miracle")
+
+    @needs_data
+    def test_the_slide_confounds_ra(self):
+        ontology = ["--annotation", DATA / "ontology/hm450.tsv.gz", "--pathways", DATA / "ontology/reactome.gmt"]
+        ra = [*cohort(DATA / "cohorts", "ra", ".gz"), *ontology]
+        done = self.call("miracle", "cv", *ra, "--repeats", 1, "--out", "out")
+        self.assertIn("'slide' alone predicts the label better", done.stderr)
+
     def test_usage(self):
         self.assertRegex(self.call("miracle", "--version").stdout, "AVX-512|AVX2|portable")
         self.assertIn("--cohort NAME BETAS", self.call("miracle", "train", "--help").stdout)

@@ -33,10 +33,16 @@ struct TrainArguments {
     std::vector<double> alpha{miracle::LossWeights{}.alpha};
     std::vector<double> beta{miracle::LossWeights{}.beta};
     std::vector<double> gamma{miracle::LossWeights{}.gamma};
+
     double holdout = 0;
+    std::string model; ///< to extend
+    Index folds = 5;
+    Index repeats = 3;
+    Names baselines{"ridge"};
 };
 
-inline constexpr std::array<std::string_view, 2> weighting_names{"uniform", "pwinval"};
+inline constexpr std::array<std::string_view, 6> weighting_names{"uniform",  "pwinval",  "rw",
+                                                                 "groupdro", "gradnorm", "mgda"};
 
 struct ApplyArguments {
     std::string model;
@@ -57,6 +63,7 @@ struct SimulateArguments {
 };
 
 void train(const TrainArguments& arguments, Invocation& invocation);
+void cross_validate(const TrainArguments& arguments, Invocation& invocation);
 void predict(const ApplyArguments& arguments, Invocation& invocation);
 void embed(const ApplyArguments& arguments, Invocation& invocation);
 void simulate(const SimulateArguments& arguments, Invocation& invocation);

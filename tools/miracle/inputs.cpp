@@ -2,7 +2,11 @@
 
 #include <miracle/io/cohort_files.hpp>
 #include <miracle/io/knowledge_files.hpp>
+#include <miracle/weighting/grad_norm.hpp>
+#include <miracle/weighting/group_dro.hpp>
+#include <miracle/weighting/mgda.hpp>
 #include <miracle/weighting/pwinval.hpp>
+#include <miracle/weighting/random_weights.hpp>
 #include <miracle/weighting/uniform.hpp>
 
 namespace tools {
@@ -50,6 +54,25 @@ io::SheetColumns sheet_columns(const TrainArguments& arguments, const std::strin
     return columns;
 }
 
+/// The sheet's columns that could confound the label: all but the ids and the label itself.
+Variables other_columns(const io::Table& sheet, const Cohort& cohort, const io::SheetColumns& used) {
+    Variables columns;
+    for (const auto& heading : distinct(sheet.header)) {
+        if (heading.empty() || std::ranges::count(sheet.header, heading) > 1 ||
+            sheet.find(heading) == sheet.find(used.label))
+            continue;
+        Variable column{.name = heading, .categories = sheet.categories(heading)};
+        const bool is_constant = distinct(column.categories).size() < 2;
+        try {
+            column = sheet.variable(heading, std::ranges::count(used.categorical, heading) > 0);
+        } catch (const DataError&) { // nobody asked for this column, so words among its numbers are no fault
+        }
+        if (!is_constant && std::ssize(distinct(column.categories)) < cohort.betas.sample_count())
+            columns.push_back(std::move(column));
+    }
+    return columns;
+}
+
 void describe(const Study& study, Console& console) {
     for (Index task = 0; task < study.tasks(); ++task) {
         const std::vector<double> labels = study.labels(study.rows_of(task, study.all_rows()));
@@ -84,7 +107,8 @@ TrainOptions train_options(const TrainArguments& arguments, const Invocation& in
 }
 
 AnyWeighting weighting(const TrainArguments& arguments) {
-    const std::array<AnyWeighting, weighting_names.size()> policies{Uniform{}, PwInVal{arguments.thresholds}};
+    const std::array<AnyWeighting, weighting_names.size()> policies{
+        Uniform{}, PwInVal{arguments.thresholds}, RandomWeights{}, GroupDro{}, GradNorm{}, Mgda{}};
     return policies[arguments.weighting];
 }
 
@@ -97,22 +121,24 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation) {
     for (const auto& trait : arguments.traits)
         require(std::ranges::count(files, trait.substr(0, trait.find('=')), &io::CohortFiles::name) > 0,
                 "--trait ", trait, " names no cohort");
-    Knowledge knowledge = read_knowledge(arguments.annotation, arguments.pathways);
+    Knowledge knowledge =
+        arguments.model.empty() ? read_knowledge(arguments.annotation, arguments.pathways) : Knowledge{};
     const io::BetaOptions options{
         .m_values = arguments.m_values,
         .is_probe = [&](const std::string& id) { return knowledge.annotation.contains(id); },
         .execution = invocation.execution,
         .notes = invocation.console.notes()};
     std::vector<Cohort> cohorts;
-    std::vector<io::Table> sheets;
+    std::vector<Variables> columns;
     for (const io::CohortFiles& cohort : files) {
-        io::LoadedCohort loaded = io::read_cohort(cohort, sheet_columns(arguments, cohort.name), options);
+        const io::SheetColumns used = sheet_columns(arguments, cohort.name);
+        io::LoadedCohort loaded = io::read_cohort(cohort, used, options);
+        columns.push_back(other_columns(loaded.sheet, loaded.cohort, used));
         cohorts.push_back(std::move(loaded.cohort));
-        sheets.push_back(std::move(loaded.sheet));
     }
     Study study(std::move(cohorts));
     describe(study, invocation.console);
-    return {std::move(knowledge), std::move(study), std::move(sheets)};
+    return {std::move(knowledge), std::move(study), std::move(columns)};
 }
 
 NewSamples read_new_samples(const ApplyArguments& arguments, const Names& known_sites,

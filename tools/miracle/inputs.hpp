@@ -2,7 +2,6 @@
 
 #include "arguments.hpp"
 
-#include <miracle/core/io/table.hpp>
 #include <miracle/weighting/policy.hpp>
 
 namespace tools {
@@ -11,7 +10,7 @@ namespace tools {
 struct Inputs {
     miracle::Knowledge knowledge;
     miracle::Study study;
-    std::vector<miracle::io::Table> sheets; ///< by task, in the order of the cohort's samples
+    std::vector<miracle::Variables> other_columns; ///< of each task's sample sheet
 };
 
 miracle::TrainOptions train_options(const TrainArguments& arguments, const Invocation& invocation);

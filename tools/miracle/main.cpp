@@ -9,8 +9,6 @@ void declare_data(Options& options, TrainArguments& a) {
         .repeated("--cohort NAME BETAS [SAMPLES]", a.cohorts,
                   "A task with its betas and sample sheet; repeat for each")
         .required();
-    options.add("--annotation FILE", a.annotation, "Each probe's genes").required();
-    options.add("--pathways FILE", a.pathways, "Gene sets in GMT form").required();
     options.add("--out DIR", a.out, "Where the results go").required();
     options.add("--label COLUMN", a.label, "The sample sheets' column to predict");
     options.add("--case VALUE", a.cases, "The labels that mark a case, if they are not 0 and 1");
@@ -25,6 +23,8 @@ void declare_data(Options& options, TrainArguments& a) {
 void declare_model(Options& options, TrainArguments& a) {
     miracle::TrainOptions& o = a.options;
     options.group("Model");
+    options.add("--annotation FILE", a.annotation, "Each probe's genes").required();
+    options.add("--pathways FILE", a.pathways, "Gene sets in GMT form").required();
     options.add("--top-sites N|all", a.top_sites, "Sites that the t-test keeps per cohort");
     options.add("--min-genes N", o.ontology.min_genes, "The fewest measured genes in a pathway");
     options.add("--max-genes N", o.ontology.max_genes, "The most measured genes in a pathway");
@@ -34,11 +34,15 @@ void declare_model(Options& options, TrainArguments& a) {
                    "The kind of autoencoder");
     options.choice("--activation NAME", o.architecture.activation, miracle::activation_names,
                    "Of genes and hidden layers");
-    options.add("--hidden N,M", o.architecture.hidden, "Hidden layers of each classifier; none by default");
+
     options.choice("--start NAME", o.start, miracle::start_names, "The encoder's first weights");
     options.add("--ensemble N", o.ensemble, "Networks to average");
+}
 
+void declare_training(Options& options, TrainArguments& a) {
+    miracle::TrainOptions& o = a.options;
     options.group("Training");
+    options.add("--hidden N,M", o.architecture.hidden, "Hidden layers of each classifier; none by default");
     options.choice("--weighting NAME", a.weighting, weighting_names, "How tasks are weighted");
     options.add("--thresholds S", a.thresholds, "PWInVal's accuracy threshold, for all tasks or for each");
     options.add("--epochs A,B,C", a.epochs, "The most epochs in each stage");
@@ -49,6 +53,8 @@ void declare_model(Options& options, TrainArguments& a) {
     options.add("--batch N", o.batch, "Samples per step");
     options.add("--dropout P", o.dropout, "The share of sites hidden from each step");
     options.add("--decay L", o.classifier_decay, "The L2 penalty on the classifiers");
+    options.add("--variance-shrinkage W", o.variance_shrinkage,
+                "The median variance's weight in each site's scaling");
     options.add("--validation-folds K", o.validation_folds,
                 "Each network validates on 1/K of the training samples");
     options.add("--patience N", o.patience, "Epochs without improvement that end a stage");
@@ -60,6 +66,24 @@ void declare_train(Options& options, TrainArguments& a) {
     options.add("--holdout SHARE", a.holdout,
                 "Set about this share of samples aside, and score the model on them");
     declare_model(options, a);
+    declare_training(options, a);
+}
+
+void declare_extend(Options& options, TrainArguments& a) {
+    declare_data(options, a);
+    options.add("--model FILE", a.model, "The model.miracle to add the cohorts' tasks to").required();
+    options.add("--holdout SHARE", a.holdout,
+                "Set about this share of samples aside, and score the model on them");
+    declare_training(options, a);
+}
+
+void declare_cv(Options& options, TrainArguments& a) {
+    declare_data(options, a);
+    options.add("--folds K", a.folds, "Folds");
+    options.add("--repeats R", a.repeats, "Repeats, each with other folds");
+    options.add("--baselines A,B", a.baselines, "Any of ridge, single_task and random_ontology, or none");
+    declare_model(options, a);
+    declare_training(options, a);
 }
 
 void declare_apply(Options& options, ApplyArguments& a) {
@@ -97,6 +121,8 @@ int main(int argc, char** argv) {
     return run_program(
         "miracle", "Predicts diseases from DNA methylation through a site-gene-pathway autoencoder.",
         {command("train", "Fit a model to one or more cohorts", declare_train, train),
+         command("cv", "Cross-validate it beside baselines", declare_cv, cross_validate),
+         command("extend", "Add tasks to a saved model", declare_extend, train),
          command("predict", "Give each sample a probability per task", declare_apply, predict),
          command("embed", "Give each sample a value per pathway", declare_apply, embed),
          command("simulate", "Write cohorts with planted pathways", declare_simulate, simulate)},

@@ -75,7 +75,9 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
     const Study& study = inputs.study;
     const Split split = holdout_split(study, arguments.holdout, invocation.seed);
     options.progress = invocation.console.progress("training");
-    const Fit<float> result = fit(study, split.kept, inputs.knowledge, options, weighting(arguments));
+    const Fit<float> result = arguments.model.empty()
+                                  ? fit(study, split.kept, inputs.knowledge, options, weighting(arguments))
+                                  : extend(io::load_model(arguments.model), study, split.kept, options);
     const std::vector<double> fitted = predict_rows(result.model, study, study.all_rows(), options.execution);
 
     Json metrics = provenance(invocation);
@@ -102,7 +104,7 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
     }
     if (split.held_out.empty())
         invocation.console.note("validation samples guided early stopping, so their scores run high; "
-                                "--holdout gives unbiased ones");
+                                "miracle cv and --holdout give unbiased ones");
     if (std::ranges::all_of(result.model.tasks,
                             [](const Task& task) { return task.family == Family::binary; }))
         for (Names& row : summary) row.pop_back();

@@ -28,7 +28,7 @@ private:
 
 struct PlateauOptions {
     double factor = 0.5;
-    int patience = 10; ///< epochs without improvement that are tolerated
+    int patience = 6; ///< epochs without improvement that are tolerated
 };
 
 /// Multiplies an optimiser's rates by a factor whenever a score stalls.

@@ -24,13 +24,14 @@ inline double matching_intercept(Values scores, Values labels, double slope) {
     return (low + high) / 2;
 }
 
-/// Platt scaling of held-out scores, as the posterior mean of the slope under a log-normal prior.
+/// Platt scaling of held-out scores, as the posterior mean of the slope under a prior near 1.
 /// The slope is positive, so calibration never reverses a ranking, and few samples move it little.
 inline Calibration calibrate(Values scores, Values labels) {
     if (!has_both_classes(labels)) return {};
-    constexpr double prior_spread = 1;
-    const Eigen::ArrayXd log_slopes = Eigen::ArrayXd::LinSpaced(81, -5, 5);
-    Eigen::ArrayXd log_posterior = -0.5 * (log_slopes / prior_spread).square();
+
+    const Eigen::ArrayXd log_slopes = Eigen::ArrayXd::LinSpaced(101, -5, 5);
+    Eigen::ArrayXd log_posterior =
+        -2.5 * (log_slopes.square() / 0.25).log1p(); // Student's t, 4 degrees, scale ¼
     for (Index k = 0; k < log_slopes.size(); ++k) {
         const double slope = std::exp(log_slopes[k]);
         const Eigen::VectorXd logits =

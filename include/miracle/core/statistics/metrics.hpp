@@ -67,6 +67,31 @@ inline double accuracy(Values probabilities, Values labels) {
         .mean();
 }
 
+/// The mean of sensitivity and specificity at probability ½.
+inline double balanced_accuracy(Values probabilities, Values labels) {
+    std::vector<double> calls;
+    for (const double probability : probabilities) calls.push_back(probability > 0.5 ? 1 : 0);
+    return auroc(calls, labels);
+}
+
+/// The precision at each case's score, averaged over the cases.
+inline double average_precision(Values scores, Values labels) {
+    if (!has_both_classes(labels)) return missing;
+    const double all_cases = as_vector(labels).sum();
+    double cases = all_cases;
+    auto called = static_cast<double>(labels.size());
+    double sum = 0;
+    for_each_tie(scores, [&](std::span<const Index> tie) {
+        const double precision = cases / called;
+        for (const Index i : tie) {
+            sum += labels[i] * precision;
+            cases -= labels[i];
+            --called;
+        }
+    });
+    return sum / all_cases;
+}
+
 /// For probabilities this is the Brier score.
 inline double mean_squared_error(Values predictions, Values truth) {
     return truth.empty() ? missing : (as_vector(predictions) - as_vector(truth)).array().square().mean();

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <miracle/core/loss.hpp>
+#include <miracle/core/statistics/folds.hpp>
+#include <miracle/core/statistics/metrics.hpp>
+
+namespace miracle {
+
+/// Scores of held-out predictions, averaged over repeats. Those of the other family are missing.
+struct Scores {
+    double auroc = missing;       ///< over the pairs of a case and a control that share a fold
+    double auroc_lower = missing; ///< a 95% interval
+    double auroc_upper = missing;
+    double pooled_auroc =
+        missing; ///< over all pairs; biased down in small cohorts, whose folds' intercepts differ
+    double average_precision = missing;
+    double accuracy = missing;
+    double balanced_accuracy = missing;
+    double brier = missing;
+    double r2 = missing;
+    double rmse = missing;
+
+    /// The AUROC, or a trait's R².
+    double headline() const { return is_missing(auroc) ? r2 : auroc; }
+};
+
+/// One repeat: a fold and a prediction for each sample.
+struct HeldOut {
+    Indices folds;
+    std::vector<double> predictions;
+};
+
+namespace detail {
+/// A repeat's AUROC within folds, or over all pairs if no fold has both classes.
+inline double within_fold_auroc(const HeldOut& repeat, Values labels) {
+    double concordant = 0;
+    double pairs = 0;
+    for (const Index fold : distinct(repeat.folds)) {
+        const Indices rows = split_at(repeat.folds, fold).held_out;
+        const std::vector<double> own = take(labels, rows);
+        if (!has_both_classes(own)) continue;
+        const double cases = as_vector(own).sum();
+        const double count = cases * (static_cast<double>(own.size()) - cases);
+        concordant += count * auroc(take(repeat.predictions, rows), own);
+        pairs += count;
+    }
+    return pairs > 0 ? concordant / pairs : auroc(repeat.predictions, labels);
+}
+
+/// Wilson's interval at the sample size that DeLong's variance implies, with a unit's samples as one
+/// cluster. Unlike a normal interval, it keeps a width at an AUROC of 1.
+inline void add_interval(Scores& scores, const Eigen::VectorXd& placed, Values labels, const Indices& units) {
+    const double cases = as_vector(labels).sum();
+    const double controls = static_cast<double>(labels.size()) - cases;
+    std::map<Index, double> influence;
+    for (Index i = 0; i < placed.size(); ++i)
+        influence[units[i]] += (placed[i] - scores.pooled_auroc) / (labels[i] == 1 ? cases : controls);
+    double variance = 0;
+    for (const auto& unit : influence) variance += unit.second * unit.second;
+    const double smaller = std::min({cases, controls, static_cast<double>(influence.size())});
+    variance *= smaller / std::max(1.0, smaller - 1);
+    const double implied =
+        variance > 1e-12 ? scores.pooled_auroc * (1 - scores.pooled_auroc) / variance : smaller;
+    const double z = normal_quantile(0.975);
+    const double pull = z * z / std::min(implied, 4 * smaller);
+    const double half = std::sqrt(pull * scores.auroc * (1 - scores.auroc) + pull * pull / 4);
+    scores.auroc_lower = std::max(0.0, (scores.auroc + pull / 2 - half) / (1 + pull));
+    scores.auroc_upper = std::min(1.0, (scores.auroc + pull / 2 + half) / (1 + pull));
+}
+} // namespace detail
+
+inline Scores score_repeats(Family family, const std::vector<HeldOut>& repeats, Values labels,
+                            const Indices& units) {
+    const auto mean_of = [&](const std::function<double(const HeldOut&)>& score) {
+        double sum = 0;
+        for (const HeldOut& repeat : repeats) sum += score(repeat);
+        return sum / static_cast<double>(repeats.size());
+    };
+    const auto pooled = [&](double (*metric)(Values, Values)) {
+        return mean_of([&](const HeldOut& repeat) { return metric(repeat.predictions, labels); });
+    };
+    if (family != Family::binary)
+        return {.r2 = pooled(r_squared), .rmse = std::sqrt(pooled(mean_squared_error))};
+
+    Scores scores{
+        .auroc = mean_of([&](const HeldOut& repeat) { return detail::within_fold_auroc(repeat, labels); }),
+        .pooled_auroc = pooled(auroc),
+        .average_precision = pooled(average_precision),
+        .accuracy = pooled(accuracy),
+        .balanced_accuracy = pooled(balanced_accuracy),
+        .brier = pooled(mean_squared_error)};
+    Eigen::VectorXd placed = Eigen::VectorXd::Zero(std::ssize(labels));
+    for (const HeldOut& repeat : repeats)
+        placed += placements(repeat.predictions, labels) / static_cast<double>(repeats.size());
+    detail::add_interval(scores, placed, labels, units);
+    return scores;
+}
+
+} // namespace miracle
