@@ -41,17 +41,7 @@ void time_step(benchmark::State& state, const Execution& execution, const Knowle
         if (count % trainer.steps_per_epoch() == 0) trainer.begin_epoch();
         benchmark::DoNotOptimize(trainer.step(count++ % trainer.steps_per_epoch(), {}));
     };
-    next_step();
-    std::vector<double> seconds;
-    for ([[maybe_unused]] auto round : state)
-        for (int step = 0; step < 100; ++step) {
-            const auto start = std::chrono::steady_clock::now();
-            next_step();
-            seconds.push_back(
-                std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-        }
-    std::ranges::sort(seconds);
-    state.counters["median_ms"] = 1e3 * seconds[seconds.size() / 2];
+    report_median(state, shape.sites > 100'000 ? 100 : 500, next_step);
     state.counters["site_gene_edges"] = static_cast<double>(prepared.member.ontology->site_gene.nonZeros());
     state.counters["gene_pathway_edges"] =
         static_cast<double>(prepared.member.ontology->pathway_gene.nonZeros());

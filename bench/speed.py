@@ -18,10 +18,12 @@ Times = dict[str, float]  # milliseconds, by instruction set
 class Runner:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.arguments = arguments
+        self.table: Path = arguments.bin.parent / "table" / "disease1.betas.tsv"
         ontology = arguments.shared / "data" / "ontology"
         self.environment = os.environ | {
             "MIRACLE_ANNOTATION": str(ontology / "hm450.tsv.gz"),
             "MIRACLE_GMT": str(ontology / "go_bp.gmt"),
+            "MIRACLE_TABLE": str(self.table),
         }
 
     def json_of(self, command: list[Any], threads: int) -> Any:
@@ -40,6 +42,16 @@ class Runner:
     def single(self, program: str, name: str, threads: int = 2) -> Callable[[], float]:
         return lambda: next(iter(self.benchmark(program, name, threads).values()))
 
+    def pyarrow(self, suffix: str) -> Callable[[], float]:
+        if not Path(f"{self.table}.gz").exists():
+            size = "--cohorts 1 --samples 200 --sites 480000 --genes 20000"
+            subprocess.run(
+                [self.arguments.bin / "miracle", "simulate", "--out", self.table.parent, *size.split()], check=True
+            )
+            subprocess.run(["gzip", "--keep", "--force", self.table], check=True)
+        command = [self.arguments.python, ROOT / "bench" / "pyarrow_peer.py", f"{self.table}{suffix}"]
+        return lambda: float(self.json_of(command, 2)["step_ms"])
+
     def torch(self, script: str, options: str = "") -> Callable[[], float]:
         command = [self.arguments.python, self.arguments.shared / "peers" / script, *options.split()]
         return lambda: float(self.json_of(command, 2)["step_ms"])
@@ -49,13 +61,31 @@ def cases(runner: Runner) -> Iterator[tuple[str, Callable[[], Times], Callable[[
     large = runner.torch("miracle_torch.py")
     small = runner.torch("miracle_torch.py", "--sites 20000 --genes 8000 --pathways 1500 --steps 50")
     yield "MIRACLE step, 480,000 sites", runner.ours("miracle_large"), large
-    yield "the same, sites in no order", runner.ours("miracle_shuffled"), large
-    yield "the same, against one thread", runner.ours("miracle_large"), runner.single("bench_speed", "miracle_large", 1)
+    yield "MIRACLE step, sites in no order", runner.ours("miracle_shuffled"), large
+    yield (
+        "MIRACLE step against one thread",
+        runner.ours("miracle_large"),
+        runner.single("bench_speed", "miracle_large", 1),
+    )
     yield "MIRACLE step, 20,000 sites", runner.ours("miracle_small"), small
     for mask in ("site_gene", "gene_pathway"):
         for product in ("forward", "input_gradient", "weight_gradient"):
             name = f"{mask}/{product}"
             yield name, runner.ours(name), runner.single("bench_eigen", name)
+    narrow = runner.torch("ge_torch.py", "--samples 1000 --genes 15 --exposures 2 --hidden 100 10")
+    wide = runner.torch("ge_torch.py", "--samples 1050 --genes 500 --exposures 5 --hidden 1000 100 --steps 10")
+    yield "G-E step, narrow", runner.ours("ge_narrow"), narrow
+    yield "G-E step, wide", runner.ours("ge_wide"), wide
+    yield "G-E step, wide, a tenth of the inputs left", runner.ours("ge_thinned"), wide
+    yield "functional fit against 500 narrow steps", runner.ours("fit_curves"), lambda: 500 * narrow()
+    yield "scalar fit against 50 wide steps", runner.ours("fit_genes"), lambda: 50 * wide()
+    yield "reading 480,000 × 200, plain", runner.ours("read"), runner.pyarrow("")
+    yield "reading 480,000 × 200, gzip", runner.ours("read.gz"), runner.pyarrow(".gz")
+    yield (
+        "MIRACLE step against its memory traffic",
+        runner.ours("miracle_large"),
+        runner.single("bench_speed", "memory_floor"),
+    )
 
 
 def main() -> None:
@@ -75,7 +105,7 @@ def main() -> None:
         theirs = statistics.median(time for _, time in rounds)
         for kernels in rounds[0][0]:
             own = statistics.median(times[kernels] for times, _ in rounds)
-            print(f"| {name} | {kernels} | {own:.3g} | {theirs:.3g} | {theirs / own:.2f} |", flush=True)
+            print(f"| {name} | {kernels} | {own:.4g} | {theirs:.4g} | {theirs / own:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 int main(int argc, char** argv) try {
     bench::add_kernels();
     bench::add_miracle_steps();
+    bench::add_funcge_steps();
+    bench::add_reading();
     benchmark::Initialize(&argc, argv);
     benchmark::RunSpecifiedBenchmarks();
 } catch (const std::exception& error) {

@@ -49,8 +49,8 @@ public:
         });
         const miracle::Var<T> y =
             tape.result(dense.outputs(), rows_, tape.tracks(dense.weights) || tape.tracks(scales));
-        y.matrix().colwise() = dense.bias.values();
-        miracle::kernels::dense_forward(tape.execution(), scaled, x, y.block());
+
+        miracle::kernels::dense_forward(tape.execution(), scaled, dense.bias.values().data(), x, y.block());
 
         tape.on_backward(y, [=, this, &tape, &dense](miracle::Block<T> dy) {
             T* m = scaled; // only the forward pass reads it

@@ -24,14 +24,13 @@ struct Scaling {
           slopes(Matrix<T>::Zero(mean.size(), covariates)) {}
 };
 
-/// A cohort's betas as a model sees them. The betas and the scaling must outlive it.
+/// A cohort's betas as a model sees them. The scaling must outlive it.
 template <class T>
 class Feed {
 public:
     /// `probes` gives each of the model's sites in `betas`, or -1; `design` is samples × covariates.
-    Feed(const Betas& betas, std::vector<int> probes, const Scaling<T>& scaling,
-         const Eigen::MatrixXd& design)
-        : betas_(&betas), scaling_(&scaling), probes_(std::move(probes)),
+    Feed(Betas betas, std::vector<int> probes, const Scaling<T>& scaling, const Eigen::MatrixXd& design)
+        : betas_(std::move(betas)), scaling_(&scaling), probes_(std::move(probes)),
           covariates_(design.transpose().cast<T>()) {
         for (Index first = 0; first < sites(); first += tile_rows)
             is_adjacent_.push_back(
@@ -39,7 +38,7 @@ public:
     }
 
     Index sites() const { return std::ssize(probes_); }
-    const Betas& betas() const { return *betas_; }
+    const Betas& betas() const { return betas_; }
     const Scaling<T>& scaling() const { return *scaling_; }
     const std::vector<int>& probes() const { return probes_; }
     auto covariates(Index sample) const { return covariates_.col(sample); }
@@ -50,7 +49,7 @@ public:
     }
 
 private:
-    const Betas* betas_;
+    Betas betas_;
     const Scaling<T>* scaling_;
     std::vector<int> probes_;
     std::vector<char> is_adjacent_;
@@ -137,28 +136,32 @@ private:
         if (betas.codes() == nullptr) {
             std::fill_n(row, tile_rows, missing_beta<T>);
             betas.template read<P>(lane.sample, run, row);
-            return write<P, Scaled>(lane, first, run.count, row,
+            return write<P, Scaled>(lane, first, nullptr, row,
                                     [row](Index j) MIRACLE_KERNEL { return P::load(row + j); });
         }
         std::array<BetaCode, tile_rows> room;
         const BetaCode* codes = betas.codes(lane.sample, run, room);
-        if (first + tile_rows < lane.feed->sites()) prefetch(lane, first + tile_rows);
-        write<P, Scaled>(lane, first, run.count, row,
+        const int next = first + tile_rows < lane.feed->sites() ? lane.feed->probes()[first + tile_rows] : -1;
+        write<P, Scaled>(lane, first, next < 0 ? nullptr : betas.codes()->at(lane.sample, next), row,
                          [codes](Index j) MIRACLE_KERNEL { return Betas::decode<P>(codes + j); });
     }
 
-    /// A batch reads more streams at once than the processor follows by itself.
-    MIRACLE_KERNEL static void prefetch(const Lane& lane, Index first) {
-        const int probe = lane.feed->probes()[first];
-        if (probe < 0) return;
-        const BetaCode* codes = lane.feed->betas().codes()->at(lane.sample, probe);
-        for (Index j = 0; j < tile_rows; j += padded<BetaCode>(1)) __builtin_prefetch(codes + j, 0, 2);
+    /// Runs body(j) for a tile's packs. A batch reads more streams at once than the processor
+    /// follows by itself, so the sample's `upcoming` codes are asked for along the way.
+    template <class P, class Body>
+    MIRACLE_KERNEL static void for_tile_packs(const BetaCode* upcoming, const Body& body) {
+        constexpr Index line = padded<BetaCode>(1);
+        for (Index j = 0; j < tile_rows; j += line) {
+            if (upcoming != nullptr) __builtin_prefetch(upcoming + j, 0, 2);
+            kernels::unrolled<line / P::size>([&](Index k) MIRACLE_KERNEL { body(j + k * P::size); });
+        }
     }
 
     template <class P, bool Scaled, class Beta>
-    MIRACLE_KERNEL void write(const Lane& lane, Index first, Index count, T* row, const Beta& beta_at) const {
+    MIRACLE_KERNEL void write(const Lane& lane, Index first, const BetaCode* upcoming, T* row,
+                              const Beta& beta_at) const {
         if constexpr (!Scaled) {
-            for (Index j = 0; j < count; j += P::size) beta_at(j).store(row + j);
+            for_tile_packs<P>(upcoming, [&](Index j) MIRACLE_KERNEL { beta_at(j).store(row + j); });
         } else {
             const Scaling<T>& scaling = lane.feed->scaling();
             const T* mean = scaling.mean.data() + first;
@@ -166,12 +169,12 @@ private:
             std::array<T, tile_rows> adjusted;
             if (scaling.slopes.cols() > 0) mean = expected_betas<P>(lane, first, adjusted.data());
             const T* kept = kept_.data() + pattern_offset(lane.noise, first);
-            for (Index j = 0; j < count; j += P::size) {
+            for_tile_packs<P>(upcoming, [&](Index j) MIRACLE_KERNEL {
                 const P beta = beta_at(j);
                 const P scaled = kernels::clamp((beta - P::load(mean + j)) * P::load(factor + j),
                                                 -Scaling<T>::input_limit, Scaling<T>::input_limit);
                 (scaled * P::load(kept + j)).unless_negative(P::all(T(missing_above)) - beta).store(row + j);
-            }
+            });
         }
     }
 

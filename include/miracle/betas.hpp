@@ -44,12 +44,25 @@ public:
     /// Adds a block of missing betas. Only the last block may be narrower than block_probes.
     void append(Index width) {
         auto block = std::make_shared<Buffer<BetaCode>>(samples_ * width, missing_code);
-        append(width, block->data(), block);
+        append(width, block->data(), block, false);
     }
 
     /// Adds a block that lives elsewhere, such as in a mapped file that `owner` keeps open.
-    void append(Index width, BetaCode* codes, std::shared_ptr<void> owner) {
-        blocks_.push_back({codes, width, std::move(owner)});
+    void append(Index width, BetaCode* codes, std::shared_ptr<void> owner, bool is_mapped) {
+        blocks_.push_back({codes, width, std::move(owner), is_mapped});
+    }
+
+    /// Lets go of the mapped pages of the blocks that hold these probes, so that a pass over a file
+    /// does not leave it resident. Their values stay readable.
+    void release([[maybe_unused]] Index first_probe, [[maybe_unused]] Index last_probe) const {
+#ifdef __linux__
+        for (Index b = first_probe / block_probes; b <= last_probe / block_probes; ++b) {
+            if (!blocks_[b].is_mapped) continue;
+            const auto lead = reinterpret_cast<std::uintptr_t>(blocks_[b].codes) % sysconf(_SC_PAGESIZE);
+            madvise(reinterpret_cast<char*>(blocks_[b].codes) - lead,
+                    lead + samples_ * blocks_[b].width * sizeof(BetaCode), MADV_DONTNEED);
+        }
+#endif
     }
 
     /// The codes from here to the end of the block are adjacent.
@@ -73,6 +86,7 @@ private:
         BetaCode* codes;
         Index width;
         std::shared_ptr<void> owner;
+        bool is_mapped;
     };
     Index samples_;
     std::vector<Part> blocks_;
@@ -131,6 +145,34 @@ public:
     /// Null for a view.
     const BetaCodes* codes() const { return codes_.get(); }
 
+    void release(Index first_probe, Index last_probe) const {
+        if (codes_ && first_probe >= 0) codes_->release(first_probe, last_probe);
+    }
+
+    /// If `wanted` names few of the probes, returns a copy of those alone and renumbers `wanted` for
+    /// it. Batches then read adjacent codes, and never touch the rest.
+    Betas narrowed(std::vector<int>& wanted) const {
+        if (!codes_ || 4 * std::ssize(wanted) > probe_count()) return *this;
+        const BetaCodes copy(sample_count(), std::ssize(wanted));
+        const Indices order = sorted_order(wanted);
+        for (std::size_t begin = std::ranges::count(wanted, -1), end = begin; begin < order.size();
+             begin = end) {
+            const int first = wanted[order[begin]];
+            while (end < order.size() &&
+                   wanted[order[end]] / BetaCodes::block_probes == first / BetaCodes::block_probes)
+                ++end;
+            for (Index sample = 0; sample < sample_count(); ++sample)
+                for (std::size_t k = begin; k < end; ++k)
+                    *copy.at(sample, order[k]) = *codes_->at(sample, wanted[order[k]]);
+            release(first, first);
+        }
+        Names names;
+        for (const int probe : wanted)
+            names.push_back(probe < 0 ? concat('\0', names.size()) : probes()[probe]);
+        std::iota(wanted.begin(), wanted.end(), 0);
+        return {copy, samples(), std::move(names)};
+    }
+
     /// A beta, or `missing`.
     double operator()(Index sample, Index probe) const {
         const auto beta = element<double>(sample, probe);
@@ -155,14 +197,14 @@ public:
         }
     }
 
-    /// A run's codes, readable to a whole number of packs: in place, or else copied to `room`.
+    /// A run's codes, filled up to the size of `room`: in place, or else copied to `room`.
     MIRACLE_KERNEL const BetaCode* codes(Index sample, const ProbeRun& run, std::span<BetaCode> room) const {
-        if (run.is_adjacent && run.count % 16 == 0) return codes_->at(sample, run.probes[0]);
+        if (run.is_adjacent && run.count == std::ssize(room)) return codes_->at(sample, run.probes[0]);
         if (run.is_adjacent) std::copy_n(codes_->at(sample, run.probes[0]), run.count, room.data());
         else
             for (Index j = 0; j < run.count; ++j)
                 room[j] = run.probes[j] < 0 ? missing_code : *codes_->at(sample, run.probes[j]);
-        std::fill(room.data() + run.count, room.data() + round_up(run.count, 16), missing_code);
+        std::fill(room.data() + run.count, room.data() + room.size(), missing_code);
         return room.data();
     }
 

@@ -163,13 +163,26 @@ struct Model {
                 designs.push_back(place_rows(coded, samples, betas.sample_count()));
             }
             const NameIndex probe_of(betas.probes());
+            Eigen::MatrixXf uses = Eigen::MatrixXf::Zero(betas.probe_count(), std::ssize(tasks));
+            Eigen::ArrayXd wanted = Eigen::ArrayXd::Zero(uses.cols());
+            Indices found;
+            const Ontology* matched = nullptr;
             for (const auto& member : model.members) {
-                const Indices found = probe_of.find_all(member.ontology->sites);
-                for (std::size_t k = 0; k < tasks.size(); ++k)
-                    feeds_.emplace_back(betas, std::vector<int>(found.begin(), found.end()),
-                                        member.scalings[tasks[k]], designs[k]);
+                if (std::exchange(matched, member.ontology.get()) != member.ontology.get())
+                    found = probe_of.find_all(matched->sites);
+                std::vector<int> probes(found.begin(), found.end());
+                const Betas source = betas.narrowed(probes);
+                for (Index k = 0; k < uses.cols(); ++k) {
+                    const Scaling<T>& scaling =
+                        feeds_.emplace_back(source, probes, member.scalings[tasks[k]], designs[k]).scaling();
+                    for (Index site = 0; site < std::ssize(found); ++site) {
+                        if (scaling.factor[site] == 0) continue;
+                        ++wanted[k];
+                        if (found[site] >= 0) ++uses(found[site], k);
+                    }
+                }
             }
-            measure_coverage(betas, options.min_coverage);
+            measure_coverage(betas, uses, wanted, options.min_coverage);
         }
 
         /// Calls visit(tape, member, feed, position in `tasks`).
@@ -191,17 +204,9 @@ struct Model {
                     fail("sample '", betas.samples()[sample], "' has no value of '", covariate.name, "'");
         }
 
-        void measure_coverage(const Betas& betas, double least) {
-            // How many members use each probe for each task.
-            Eigen::MatrixXf uses = Eigen::MatrixXf::Zero(betas.probe_count(), std::ssize(tasks));
-            Eigen::ArrayXd wanted = Eigen::ArrayXd::Zero(uses.cols());
-            for_each([&](Tape<T>&, const Member<T>&, const Feed<T>& feed, Index k) {
-                for (Index site = 0; site < feed.sites(); ++site) {
-                    if (feed.scaling().factor[site] == 0) continue;
-                    ++wanted[k];
-                    if (feed.probes()[site] >= 0) ++uses(feed.probes()[site], k);
-                }
-            });
+        /// `uses` counts the members that use each probe for each task, and `wanted` their sites.
+        void measure_coverage(const Betas& betas, const Eigen::MatrixXf& uses, const Eigen::ArrayXd& wanted,
+                              double least) {
             std::vector<int> used;
             for (int probe = 0; probe < uses.rows(); ++probe)
                 if (uses.row(probe).sum() > 0) used.push_back(probe);

@@ -36,6 +36,7 @@ void for_site_blocks(const Execution& execution, const Betas& betas, const Indic
     const Index shares = std::min<Index>(tiles, 64);
     parallel_jobs(execution, shares, [&](Index share) {
         Buffer<double> room(samples.size() * tile_rows);
+        int last_probe = probes[tiles * share / shares * tile_rows];
         for (Index first = tiles * share / shares * tile_rows;
              first < tiles * (share + 1) / shares * tile_rows; first += tile_rows) {
             const ProbeRun run = ProbeRun::of(&probes[first], std::min(tile_rows, count - first));
@@ -45,6 +46,11 @@ void for_site_blocks(const Execution& execution, const Betas& betas, const Indic
                 for (Index i = 0; i < block.rows; ++i) betas.read<P>(samples[i], run, block.row(i));
             });
             visit(first, block);
+            const int probe = run.probes[run.count - 1];
+            if (const int previous = std::exchange(last_probe, probe);
+                probe / BetaCodes::block_probes != previous / BetaCodes::block_probes ||
+                (first / tile_rows + 1 == tiles * (share + 1) / shares))
+                betas.release(previous, std::max(previous, probe));
         }
     });
 }

@@ -203,12 +203,14 @@ private:
         const Cohort& cohort = study_.cohort(task);
         const Indices training = study_.rows_of(task, rows.kept);
         const Indices validation = study_.rows_of(task, rows.held_out);
+        Betas betas = cohort.betas.narrowed(probes);
         const Index place = std::ssize(prepared.member.network.classifiers);
-        const TaskData<T>& data = prepared.data.emplace_back(TaskData<T>{
-            place,
-            Feed<T>(cohort.betas, std::move(probes), prepared.member.scalings[place], settings_[task].design),
-            cohort.loss, study_.samples(training), targets(task, training), study_.samples(validation),
-            targets(task, validation)});
+        const TaskData<T>& data = prepared.data.emplace_back(
+            TaskData<T>{place,
+                        Feed<T>(std::move(betas), std::move(probes), prepared.member.scalings[place],
+                                settings_[task].design),
+                        cohort.loss, study_.samples(training), targets(task, training),
+                        study_.samples(validation), targets(task, validation)});
         Perceptron<T>& classifier = prepared.member.network.add_classifier(random);
         if (study_.family(task) != Family::binary) return;
         const double cases = as_vector(data.training_targets).sum();

@@ -66,6 +66,11 @@ TEST_CASE_METHOD(Planted, "prediction matches by name and ignores the rest of th
     CHECK(largest_difference(model.predict(Betas::view(reversed, betas.samples(), probes)).values, together) <
           1e-5);
 
+    quick.top_sites = 25; // few enough sites for the copy that Betas::narrowed makes
+    const Model<float> filtered = fit_any(cohorts, knowledge, quick).model;
+    CHECK(largest_difference(filtered.predict(Betas::view(reversed, betas.samples(), probes)).values,
+                             filtered.predict(betas).values) < 1e-5);
+
     // An absent probe and a missing beta are the same, and neither is a zero.
     const Eigen::MatrixXd most = reversed.leftCols(240);
     const Predictions without =

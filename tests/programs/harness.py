@@ -42,11 +42,11 @@ class ProgramTest(unittest.TestCase):
     def refused(self, cause, program, *arguments, status=1, **options):
         self.assertIn(cause, self.call(program, *arguments, status=status, **options).stderr)
 
-    def simulate_cohorts(self, *arguments):
+    def simulate_cohorts(self, sites=400):
         """Two small cohorts in sim/; returns the arguments that name them."""
         sim = self.dir / "sim"
-        size = ["--sites", 400, "--genes", 200, "--pathway-count", 40, "--pathway-size", 8]
+        size = ["--sites", sites, "--genes", 200, "--pathway-count", 40, "--pathway-size", 8]
         design = ["--cohorts", 2, "--samples", 60, "--shared", 1, "--effect", 1]
-        self.call("miracle", "simulate", "--out", sim, *size, *design, *arguments)
+        self.call("miracle", "simulate", "--out", sim, *size, *design)
         ontology = ["--annotation", sim / "annotation.tsv", "--pathways", sim / "pathways.gmt"]
         return [*cohort(sim, "disease1"), *cohort(sim, "disease2"), *ontology]

@@ -92,6 +92,18 @@ class Training(ProgramTest):
         done = self.call("miracle", "cv", *ra, "--repeats", 1, "--out", "out")
         self.assertIn("'slide' alone predicts the label better", done.stderr)
 
+    def test_a_packed_table_gives_the_same_model(self):
+        data = self.simulate_cohorts(sites=9000)
+        self.call("miracle", "pack", "--betas", data[2], "--out", "one.pack")
+        for sites in ("all", 200):
+            options = ["--epochs", "2,0,0", "--top-sites", sites]
+            self.call("miracle", "train", *data, *options, "--out", "text")
+            self.call("miracle", "train", *data[:2], "one.pack", *data[3:], *options, "--out", "out")
+            models = [(self.dir / out / "model.miracle").read_bytes() for out in ("text", "out")]
+            self.assertEqual(*models)
+            self.assert_predict_reproduces("disease1", "one.pack")
+        self.refused("would overwrite", "miracle", "pack", "--betas", data[2], "--out", data[2], status=2)
+
     def test_usage(self):
         self.assertRegex(self.call("miracle", "--version").stdout, "AVX-512|AVX2|portable")
         self.assertIn("--cohort NAME BETAS", self.call("miracle", "train", "--help").stdout)

@@ -66,6 +66,7 @@ void train(const TrainArguments& arguments, Invocation& invocation);
 void cross_validate(const TrainArguments& arguments, Invocation& invocation);
 void predict(const ApplyArguments& arguments, Invocation& invocation);
 void embed(const ApplyArguments& arguments, Invocation& invocation);
+void pack(const ApplyArguments& arguments, Invocation& invocation);
 void simulate(const SimulateArguments& arguments, Invocation& invocation);
 
 } // namespace tools

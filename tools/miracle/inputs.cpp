@@ -1,4 +1,5 @@
 #include "inputs.hpp"
+#include "common/results.hpp"
 
 #include <miracle/io/cohort_files.hpp>
 #include <miracle/io/knowledge_files.hpp>
@@ -126,6 +127,8 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation) {
     const io::BetaOptions options{
         .m_values = arguments.m_values,
         .is_probe = [&](const std::string& id) { return knowledge.annotation.contains(id); },
+        // With the site filter, only the kept sites need to be in memory.
+        .scratch_directory = arguments.top_sites == "all" ? "" : arguments.out,
         .execution = invocation.execution,
         .notes = invocation.console.notes()};
     std::vector<Cohort> cohorts;
@@ -139,6 +142,20 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation) {
     Study study(std::move(cohorts));
     describe(study, invocation.console);
     return {std::move(knowledge), std::move(study), std::move(columns)};
+}
+
+void pack(const ApplyArguments& arguments, Invocation& invocation) {
+    require_not_input(arguments.out, {arguments.betas});
+    io::OutputFile file(arguments.out);
+    const io::BetaFile content = io::read_beta_file(
+        arguments.betas, {.m_values = arguments.m_values,
+                          .scratch_directory = std::filesystem::absolute(arguments.out).parent_path(),
+                          .execution = invocation.execution,
+                          .notes = invocation.console.notes()});
+    io::save_packed(content, file);
+    file.commit();
+    invocation.console.note(concat("packed ", content.betas.sample_count(), " samples and ",
+                                   content.betas.probe_count(), " probes"));
 }
 
 NewSamples read_new_samples(const ApplyArguments& arguments, const Names& known_sites,

@@ -96,6 +96,12 @@ void declare_apply(Options& options, ApplyArguments& a) {
     options.flag("--m-values", a.m_values, "The table holds M-values; convert them");
 }
 
+void declare_pack(Options& options, ApplyArguments& a) {
+    options.add("--betas FILE", a.betas, "A table of betas").required();
+    options.add("--out FILE", a.out, "The packed file, which every command takes in its place").required();
+    options.flag("--m-values", a.m_values, "The table holds M-values; convert them");
+}
+
 void declare_simulate(Options& options, SimulateArguments& a) {
     options.add("--out DIR", a.out, "Where the files go").required();
     options.add("--cohorts N", a.options.cohorts, "Diseases");
@@ -125,6 +131,7 @@ int main(int argc, char** argv) {
          command("extend", "Add tasks to a saved model", declare_extend, train),
          command("predict", "Give each sample a probability per task", declare_apply, predict),
          command("embed", "Give each sample a value per pathway", declare_apply, embed),
+         command("pack", "Convert a table of betas to a file that is memory-mapped", declare_pack, pack),
          command("simulate", "Write cohorts with planted pathways", declare_simulate, simulate)},
         std::span(argv, argc));
 }

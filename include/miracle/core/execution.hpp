@@ -60,11 +60,12 @@ struct Execution {
 };
 
 /// Calls body(item, worker) for each item in [0, count), worker < workers. It must not throw.
+/// A worker gets the same run of items every time, so it finds their data in its own cache.
 template <class Body>
 void parallel_for([[maybe_unused]] int workers, Index count, const Body& body) {
 #ifdef _OPENMP
     if (workers > 1 && count > 1) {
-#pragma omp parallel for num_threads(workers) schedule(dynamic)
+#pragma omp parallel for num_threads(workers) schedule(static)
         for (Index item = 0; item < count; ++item) body(item, omp_get_thread_num());
         return;
     }
@@ -77,14 +78,19 @@ void parallel_for([[maybe_unused]] int workers, Index count, const Body& body) {
 template <class Job>
 void parallel_jobs(const Execution& execution, Index count, const Job& job) {
     std::vector<std::exception_ptr> failures(count);
-    std::atomic<Index> failed = count;
-    parallel_for(execution.workers(execution.parallel_work), count, [&](Index item, int) {
-        if (failed < item) return;
-        try {
-            job(item);
-        } catch (...) {
-            failures[item] = std::current_exception();
-            failed = item;
+    std::atomic<bool> failed = false;
+    std::atomic<Index> next = 0;
+    const int workers = execution.workers(execution.parallel_work);
+    parallel_for(workers, std::min<Index>(workers, count), [&](Index, int) {
+        while (!failed) {
+            const Index item = next++;
+            if (item >= count) return;
+            try {
+                job(item);
+            } catch (...) {
+                failures[item] = std::current_exception();
+                failed = true;
+            }
         }
     });
     for (const auto& failure : failures)

@@ -38,8 +38,7 @@ public:
         if (!options.scratch_directory.empty()) scratch_ = BinaryFile::scratch(options.scratch_directory);
     }
 
-    Index width() const { return std::ssize(columns_); }
-    const Names& columns() const { return columns_; }
+    Index width() const { return width_; }
 
     /// False for a value that cannot be a beta.
     bool encode(double value, BetaCode& code) const {
@@ -62,6 +61,9 @@ public:
     /// Room for `count` more rows of width() codes, valid until the next call.
     BetaCode* add_rows(Index count) {
         while (probes_in_rows_ && staged_rows() >= BetaCodes::block_probes) flush(BetaCodes::block_probes);
+        if (scratch_ && !sample_rows_.empty())
+            madvise(sample_rows_.back().first.get(), sample_rows_.back().second * width() * sizeof(BetaCode),
+                    MADV_DONTNEED);
         if (!probes_in_rows_) return sample_rows_.emplace_back(allocate(count * width()), count).first.get();
         staged_.resize(staged_.size() + count * width());
         return staged_.data() + (std::ssize(staged_) - count * width());
@@ -74,7 +76,7 @@ public:
             fail(path_.string(), ": all values lie from 0 to 1, so they are betas and not M-values");
         Names samples = std::move(probes_in_rows_ ? columns_ : rows);
         const Index probe_count = probes_in_rows_ ? std::ssize(rows) : width();
-        if (probes_in_rows_) columns_.resize(samples.size());
+
         while (staged_rows() > 0) flush(std::min(staged_rows(), BetaCodes::block_probes));
         if (!probes_in_rows_) lay_out_samples(std::ssize(samples));
         staged_ = {};
@@ -115,7 +117,8 @@ private:
 
     BetaCode* append_block(Index probes) {
         const std::shared_ptr<BetaCode> block = allocate(probes * codes_.samples());
-        codes_.append(probes, block.get(), block);
+        codes_.append(probes, block.get(), block, scratch_ != nullptr);
+        probes_ += probes;
         return block.get();
     }
 
@@ -132,6 +135,7 @@ private:
                                  for (Index p = p0; p < std::min(probes, p0 + square); ++p)
                                      block[sample * probes + p] = staged_[p * samples + sample];
                      });
+        codes_.release(probes_ - 1, probes_ - 1);
         staged_.erase(staged_.begin(), staged_.begin() + probes * samples);
     }
 
@@ -144,6 +148,7 @@ private:
             for (Index r = 0; r < count; ++r)
                 codes_.write_row(sample++, std::span(rows.get() + r * width(), width()));
             rows.reset();
+            codes_.release(0, probes_ - 1);
         }
     }
 
@@ -171,14 +176,17 @@ private:
                 if (count > 0) after[site] = static_cast<BetaCode>((sum + count / 2) / count);
             }
             codes_.write_row(sample, after);
+            if (sample % 8 == 7 || sample + 1 == codes_.samples()) codes_.release(0, probes_ - 1);
         });
     }
 
     Path path_;
     Names columns_;
+    Index width_ = std::ssize(columns_);
     bool probes_in_rows_;
     const BetaOptions& options_;
     BetaCodes codes_;
+    Index probes_ = 0; ///< in codes_
     std::shared_ptr<BinaryFile> scratch_;
     std::vector<BetaCode> staged_; ///< probes × samples, not yet in a block
     std::vector<std::pair<std::shared_ptr<BetaCode>, Index>> sample_rows_;

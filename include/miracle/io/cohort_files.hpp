@@ -3,13 +3,9 @@
 #include <miracle/cohort.hpp>
 #include <miracle/core/io/table.hpp>
 #include <miracle/io/beta_table.hpp>
+#include <miracle/io/packed_betas.hpp>
 
 namespace miracle::io {
-
-struct BetaFile {
-    Betas betas;
-    std::optional<Table> sheet{}; ///< a series matrix's own description of its samples
-};
 
 namespace detail {
 /// "!Sample_characteristics_ch1" cells are "key: value", and a key may stand in a different row
@@ -48,6 +44,10 @@ inline std::optional<Table> series_matrix_sheet(const TableReader& reader) {
 
 /// Betas in any of the layouts of docs/formats.md, with the probes sorted by name.
 inline BetaFile read_beta_file(const Path& path, const BetaOptions& options = {}) {
+    if (is_archive(path)) {
+        require(!options.m_values, path.string(), " is packed, so it holds betas and not M-values");
+        return open_packed(path);
+    }
     TableReader reader(path);
     return {detail::BetaTableReader(reader, options).read(), detail::series_matrix_sheet(reader)};
 }

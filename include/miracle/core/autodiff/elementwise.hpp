@@ -25,10 +25,13 @@ Var<T> map(Tape<T>& tape, Var<T> x, Value value, Slope slope) {
     kernels::for_packs<T>(tape.execution(), x.block().size(),
                           [=]<class P>(Index i) MIRACLE_KERNEL { value(P::load(in + i)).store(out + i); });
     tape.on_backward(y, [&tape, x, out, slope](Block<T> dy) {
-        T* dx = tape.adjoint(x).data;
-        kernels::for_packs<T>(tape.execution(), dy.size(), [=]<class P>(Index i) MIRACLE_KERNEL {
-            (P::load(dy.data + i) * slope(P::load(out + i))).add_to(dx + i);
-        });
+        const auto claim = tape.claim_adjoint(x);
+        kernels::for_packs<T>(tape.execution(), dy.size(),
+                              [=, dx = claim.first.data, is_new = claim.second]<class P>(Index i)
+                                  MIRACLE_KERNEL {
+                                      const P change = P::load(dy.data + i) * slope(P::load(out + i));
+                                      is_new ? change.store(dx + i) : change.add_to(dx + i);
+                                  });
     });
     return y;
 }

@@ -124,11 +124,17 @@ public:
 
     /// The adjoint of `x` in the current pass, zero at first use.
     Block<T> adjoint(Var<T> x) {
+        const auto [block, is_new] = claim_adjoint(x);
+        if (is_new) kernels::fill_zero(execution_, block.data, block.size());
+        return block;
+    }
+
+    /// The same without the zeroing: if the flag says that this is its first use, the caller must
+    /// overwrite all of it instead of adding to it.
+    std::pair<Block<T>, bool> claim_adjoint(Var<T> x) {
         Node& node = *x.node_;
         if (node.adjoint == nullptr) node.adjoint = arena_.allocate<T>(node.value.size());
-        if (node.pass != pass_) kernels::fill_zero(execution_, node.adjoint, node.value.size());
-        node.pass = pass_;
-        return {node.adjoint, x.rows(), x.cols()};
+        return {{node.adjoint, x.rows(), x.cols()}, std::exchange(node.pass, pass_) != pass_};
     }
 
     /// Differentiates the sum of root's entries. May be repeated, from any variable: adjoints

@@ -2,6 +2,8 @@
 
 #include <miracle/core/kernels/dispatch.hpp>
 
+#include <ranges>
+
 // Products of a CSR pattern, one weight per edge, with blocks of features × samples.
 // Vector lanes run over samples, so a sample's result never depends on its neighbours.
 
@@ -38,6 +40,16 @@ MIRACLE_KERNEL inline void for_strips(Index stride, const Body& body) {
     if (column < stride) body.template operator()<line / P::size>(column);
 }
 
+/// Asks for a strip of a row, into the given level of cache.
+template <int Level = 1>
+MIRACLE_KERNEL inline void prefetch_strip(const void* start) {
+    __builtin_prefetch(start, 0, 4 - Level);
+    __builtin_prefetch(static_cast<const char*>(start) + line_bytes, 0, 4 - Level);
+}
+
+/// How many edges ahead a kernel asks for the row that it will need.
+inline constexpr Index edges_ahead = 12;
+
 enum class Write { assign, add };
 
 /// y[r] = bias[r] + Σ w_e x[column_e] over row r's edges; with Write::add, y[r] replaces bias[r].
@@ -49,7 +61,8 @@ MIRACLE_KERNEL inline void gather_rows(Csr<T> mask, const T* weights, const T* b
             T* out = y.data + r * stride + column;
             std::array<P, Packs> sum;
             unrolled<Packs>([&](int k) MIRACLE_KERNEL {
-                sum[k] = Mode == Write::add ? P::load(out + k * P::size) : P::all(bias[r]);
+                sum[k] =
+                    Mode == Write::add ? P::load(out + k * P::size) : P::all(bias != nullptr ? bias[r] : 0);
             });
             for (Index e = mask.starts[r], end = mask.starts[r + 1]; e < end; ++e) {
                 const P w = P::all(mask.weight(weights, e));
@@ -63,15 +76,18 @@ MIRACLE_KERNEL inline void gather_rows(Csr<T> mask, const T* weights, const T* b
 }
 
 /// y[column_e] += w_e x[r]: the transposed product.
-template <class P, class T>
+template <class P, bool Prefetch = true, class T>
 MIRACLE_KERNEL inline void scatter_rows(Csr<T> mask, const T* weights, Block<T> x, Block<T> y) {
     const Index stride = x.stride();
+    const Index last = mask.starts[mask.rows] - edges_ahead;
     for_strips<P>(stride, [&]<int Packs>(Index column) MIRACLE_KERNEL {
         for (Index r = 0; r < mask.rows; ++r) {
             const T* in = x.data + r * stride + column;
             for (Index e = mask.starts[r], end = mask.starts[r + 1]; e < end; ++e) {
                 const P w = P::all(mask.weight(weights, e));
                 T* out = y.data + mask.columns[e] * stride + column;
+                if (Prefetch && e < last)
+                    prefetch_strip(y.data + mask.columns[e + edges_ahead] * stride + column);
                 unrolled<Packs>([&](int k) MIRACLE_KERNEL {
                     P sum = P::load(out + k * P::size);
                     add_product(sum, w, P::load(in + k * P::size));
@@ -129,8 +145,9 @@ private:
 };
 
 /// gradient_e += strength_e Σ_samples a[r] b[column_e].
-template <class P, class T>
+template <class P, bool Prefetch = true, class T>
 MIRACLE_KERNEL inline void edge_products(Csr<T> mask, Block<T> a, Block<T> b, T* gradient) {
+    const Index last = mask.starts[mask.rows] - edges_ahead;
     const Index stride = a.stride();
     const Index first = mask.starts[0];
     for_strips<P>(stride, [&]<int Packs>(Index column) MIRACLE_KERNEL {
@@ -142,6 +159,8 @@ MIRACLE_KERNEL inline void edge_products(Csr<T> mask, Block<T> a, Block<T> b, T*
                 [&](int k) MIRACLE_KERNEL { own[k] = P::load(a.data + r * stride + column + k * P::size); });
             for (Index e = mask.starts[r], end = mask.starts[r + 1]; e < end; ++e) {
                 const T* other = b.data + mask.columns[e] * stride + column;
+                if (Prefetch && e < last)
+                    prefetch_strip(b.data + mask.columns[e + edges_ahead] * stride + column);
                 P sum = own[0] * P::load(other);
                 unrolled<Packs - 1>([&](int k) MIRACLE_KERNEL {
                     add_product(sum, own[k + 1], P::load(other + (k + 1) * P::size));
@@ -168,15 +187,16 @@ MIRACLE_KERNEL inline void row_sums(Block<T> a, T* gradient) {
     sums.finish(waiting);
 }
 
-/// Runs kernel<P>(begin, end) over row ranges of about equal edge counts.
+/// Runs kernel<P>(begin, end) over row ranges of about equal cost.
 template <class T, class Kernel>
 void for_csr_rows(const Execution& execution, const Csr<T>& mask, Index samples, const Kernel& kernel) {
     const int workers = execution.workers((mask.edges() + mask.rows) * padded<T>(samples));
-    const Index shares = workers > 1 ? 4 * workers : 1;
+    const Index shares = workers;
     const auto boundary = [&](Index share) -> Index {
         if (share == shares) return mask.rows;
-        const Index edge = mask.starts[0] + mask.edges() * share / shares;
-        return std::lower_bound(mask.starts, mask.starts + mask.rows, edge) - mask.starts;
+        const auto cost_before = [&](Index row) { return mask.starts[row] - mask.starts[0] + 2 * row; };
+        return *std::ranges::lower_bound(std::views::iota(Index{0}, mask.rows + 1),
+                                         cost_before(mask.rows) * share / shares, {}, cost_before);
     };
     parallel_for(workers, shares, [&](Index share, int) {
         const Index begin = boundary(share);
@@ -186,12 +206,13 @@ void for_csr_rows(const Execution& execution, const Csr<T>& mask, Index samples,
     });
 }
 
-/// y = (W ∘ M) x + bias.
+/// y = (W ∘ M) x + bias, which may be null.
 template <class T>
 void csr_product(const Execution& execution, const Csr<T>& mask, const T* weights, const T* bias, Block<T> x,
                  Block<T> y) {
     for_csr_rows(execution, mask, x.cols, [&]<class P>(Index begin, Index end) MIRACLE_KERNEL {
-        gather_rows<P, Write::assign>(mask.slice(begin, end), weights, bias + begin, x, y.slice(begin, end));
+        gather_rows<P, Write::assign>(mask.slice(begin, end), weights,
+                                      bias != nullptr ? bias + begin : nullptr, x, y.slice(begin, end));
     });
 }
 

@@ -123,10 +123,17 @@ T* product_scratch() {
 }
 } // namespace detail
 
-/// c += a b, with c row-major and its rows c_step apart.
+/// What a product is added to.
+template <class T>
+struct Summand {
+    bool is_new = false;     ///< not c's old values, but:
+    const T* bias = nullptr; ///< one value per row, or zero
+};
+
+/// c = start + a b, with c row-major and its rows c_step apart.
 template <class T>
 void add_dense_product(const Execution& execution, Strided<T> a, Strided<T> b, ProductShape shape, T* c,
-                       Index c_step) {
+                       Index c_step, Summand<T> start = {}) {
     const int workers = execution.workers(shape.rows * shape.cols * shape.inner / 4);
     const bool by_rows = shape.rows > shape.cols;
     const Index length = by_rows ? shape.rows : shape.cols;
@@ -139,19 +146,24 @@ void add_dense_product(const Execution& execution, Strided<T> a, Strided<T> b, P
         (by_rows ? part.rows : part.cols) = std::min(step, length - share * step);
         T* scratch = detail::product_scratch<T>();
         dispatch<T>(execution.instructions, [&]<class P>() MIRACLE_KERNEL {
+            for (Index r = row; start.is_new && r < row + part.rows; ++r) {
+                const P first = P::all(start.bias != nullptr ? start.bias[r] : 0);
+                for (Index j = col; j < col + part.cols; j += P::size)
+                    first.store(c + r * c_step + j); // such rows are padded
+            }
             detail::multiply_blocks<P>(a.from(row, 0), b.from(0, col), part, c + row * c_step + col, c_step,
                                        scratch);
         });
     });
 }
 
-/// y += W x, for row-major W of y.rows × x.rows.
+/// y = W x + bias, for row-major W of y.rows × x.rows.
 template <class T>
-void dense_forward(const Execution& execution, const T* weights, Block<T> x, Block<T> y) {
+void dense_forward(const Execution& execution, const T* weights, const T* bias, Block<T> x, Block<T> y) {
     const Index stride = x.stride();
     if (y.rows != 1)
         return add_dense_product<T>(execution, {weights, x.rows, 1}, {x.data, stride, 1},
-                                    {y.rows, stride, x.rows}, y.data, stride);
+                                    {y.rows, stride, x.rows}, y.data, stride, {true, bias});
     // One output reads each input once, so packing would only double the work.
     dispatch<T>(execution.instructions, [&]<class P>() MIRACLE_KERNEL {
         for_strips<P>(stride, [&]<int Packs>(Index column) MIRACLE_KERNEL {
@@ -161,24 +173,28 @@ void dense_forward(const Execution& execution, const T* weights, Block<T> x, Blo
                     add_product(sum[k], P::all(weights[r]),
                                 P::load(x.data + r * stride + column + k * P::size));
                 });
-            unrolled<Packs>([&](int k) MIRACLE_KERNEL { sum[k].add_to(y.data + column + k * P::size); });
+            unrolled<Packs>([&](int k)
+                                MIRACLE_KERNEL { (sum[k] + *bias).store(y.data + column + k * P::size); });
         });
     });
 }
 
-/// x_adjoint += Wᵀ adjoint.
+/// x_adjoint += Wᵀ adjoint, or = if it `is_new`.
 template <class T>
-void dense_input_gradient(const Execution& execution, const T* weights, Block<T> adjoint,
-                          Block<T> x_adjoint) {
+void dense_input_gradient(const Execution& execution, const T* weights, Block<T> adjoint, Block<T> x_adjoint,
+                          bool is_new) {
     const Index stride = adjoint.stride();
     const Index inputs = x_adjoint.rows;
     if (adjoint.rows != 1)
         return add_dense_product<T>(execution, {weights, 1, inputs}, {adjoint.data, stride, 1},
-                                    {inputs, stride, adjoint.rows}, x_adjoint.data, stride);
+                                    {inputs, stride, adjoint.rows}, x_adjoint.data, stride, {is_new});
     for_ranges<T>(execution, inputs, x_adjoint.size(), [&]<class P>(Index begin, Index end) MIRACLE_KERNEL {
         for (Index r = begin; r < end; ++r)
-            for (Index c = 0; c < stride; c += P::size)
-                (P::load(adjoint.data + c) * weights[r]).add_to(x_adjoint.data + r * stride + c);
+            for (Index c = 0; c < stride; c += P::size) {
+                const P change = P::load(adjoint.data + c) * weights[r];
+                T* to = x_adjoint.data + r * stride + c;
+                is_new ? change.store(to) : change.add_to(to);
+            }
     });
 }
 

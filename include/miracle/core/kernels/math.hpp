@@ -44,23 +44,38 @@ constexpr std::array<T, Degree + 1> power_series() {
     return terms;
 }
 
-/// 2^t as 2^n 2^r with |r| ≤ ½, for t clamped to ±120.
-template <class P>
-MIRACLE_KERNEL inline P exp2(const P& unclamped) {
+/// 2^t as 2^n 2^r with |r| ≤ ½, for t clamped to ±120. One pack's chain of operations is too long
+/// for the processor to overlap with the next, so several go through each stage together.
+template <class P, std::size_t Count>
+MIRACLE_KERNEL inline void exp2_in_place(std::array<P, Count>& t) {
     using T = typename P::Scalar;
     constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
     constexpr int degree = sizeof(T) == 4 ? 6 : 12;
     constexpr auto terms = power_series<T, degree>();
     constexpr int bias = std::numeric_limits<T>::max_exponent - 1;
 
-    // Truncating a positive number rounds down; -ffast-math would undo an add-and-subtract.
-    const P t = clamp(unclamped, -120, 120);
-    const auto exponent = __builtin_convertvector((t + T(bias + 0.5)).v, typename P::Bits);
-    const P r = t - P{__builtin_convertvector(exponent - bias, typename P::Vector)};
-    P sum = P::all(terms[degree]);
-    unrolled<degree>([&](int k)
-                         MIRACLE_KERNEL { sum = multiply_add(sum, r, P::all(terms[degree - 1 - k])); });
-    return sum * P{typename P::Vector(exponent << fraction_bits)};
+    std::array<P, Count> rest;
+    std::array<P, Count> power;
+    unrolled<Count>([&](int i) MIRACLE_KERNEL {
+        // Truncating a positive number rounds down; -ffast-math would undo an add-and-subtract.
+        const P limited = clamp(t[i], -120, 120);
+        const auto exponent = __builtin_convertvector((limited + T(bias + 0.5)).v, typename P::Bits);
+        rest[i] = limited - P{__builtin_convertvector(exponent - bias, typename P::Vector)};
+        power[i] = {typename P::Vector(exponent << fraction_bits)};
+        t[i] = P::all(terms[degree]);
+    });
+    unrolled<degree>([&](int k) MIRACLE_KERNEL {
+        unrolled<Count>(
+            [&](int i) MIRACLE_KERNEL { t[i] = multiply_add(t[i], rest[i], P::all(terms[degree - 1 - k])); });
+    });
+    unrolled<Count>([&](int i) MIRACLE_KERNEL { t[i] = t[i] * power[i]; });
+}
+
+template <class P>
+MIRACLE_KERNEL inline P exp2(const P& t) {
+    std::array<P, 1> one{t};
+    exp2_in_place(one);
+    return one[0];
 }
 } // namespace detail
 
@@ -73,6 +88,22 @@ MIRACLE_KERNEL inline P exp(const P& x) {
 template <class P>
 MIRACLE_KERNEL inline P sigmoid(const P& x) {
     return P::all(1) / (detail::exp2(x * -std::numbers::log2e_v<typename P::Scalar>) + 1);
+}
+
+/// Replaces each x of a padded array by exp(−x).
+template <class P, class T>
+MIRACLE_KERNEL inline void exp_of_negated(T* values, Index size) {
+    constexpr int together = 4;
+    Index i = 0;
+    for (; i + together * P::size <= size; i += together * P::size) {
+        std::array<P, together> t;
+        unrolled<together>([&](Index k) MIRACLE_KERNEL {
+            t[k] = P::load(values + i + k * P::size) * -std::numbers::log2e_v<T>;
+        });
+        detail::exp2_in_place(t);
+        unrolled<together>([&](Index k) MIRACLE_KERNEL { t[k].store(values + i + k * P::size); });
+    }
+    for (; i < size; i += P::size) exp(-P::load(values + i)).store(values + i);
 }
 
 /// Absolute error below 4 epsilon.

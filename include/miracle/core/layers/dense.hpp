@@ -32,15 +32,17 @@ public:
         require(x.rows() == inputs(), "DenseLayer: ", x.rows(), " inputs for a layer of ", inputs());
         const Var<T> y =
             tape.result(outputs(), x.cols(), x.needs_gradient() || tape.tracks(weights) || tape.tracks(bias));
-        y.matrix().colwise() = bias.values();
-        kernels::dense_forward(tape.execution(), weights.values().data(), x.block(), y.block());
+
+        kernels::dense_forward(tape.execution(), weights.values().data(), bias.values().data(), x.block(),
+                               y.block());
         tape.on_backward(y, [this, &tape, x](Block<T> dy) {
             const Execution& execution = tape.execution();
             if (tape.tracks(weights))
                 kernels::dense_weight_gradient(execution, dy, x.block(), weights.gradient().data());
             if (tape.tracks(bias)) kernels::bias_gradient(execution, dy, bias.gradient().data());
-            if (x.needs_gradient())
-                kernels::dense_input_gradient(execution, weights.values().data(), dy, tape.adjoint(x));
+            if (!x.needs_gradient()) return;
+            const auto [dx, is_new] = tape.claim_adjoint(x);
+            kernels::dense_input_gradient(execution, weights.values().data(), dy, dx, is_new);
         });
         return y;
     }

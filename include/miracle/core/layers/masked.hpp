@@ -49,9 +49,12 @@ public:
                 kernels::csr_weight_gradient(execution, mask_.csr(), dy, x.block(),
                                              weights.gradient().data());
             if (tape.tracks(bias)) kernels::bias_gradient(execution, dy, bias.gradient().data());
-            if (x.needs_gradient())
-                kernels::csr_add_product(execution, transposed_csr(), weights.values().data(), dy,
-                                         tape.adjoint(x));
+            if (!x.needs_gradient()) return;
+            const auto [dx, is_new] = tape.claim_adjoint(x);
+            if (is_new)
+                kernels::csr_product<T>(execution, transposed_csr(), weights.values().data(), nullptr, dy,
+                                        dx);
+            else kernels::csr_add_product(execution, transposed_csr(), weights.values().data(), dy, dx);
         });
         return y;
     }

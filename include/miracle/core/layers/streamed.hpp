@@ -198,11 +198,20 @@ public:
             kernels::dispatch<T>(tape.execution().instructions, [&]<class P>() MIRACLE_KERNEL {
                 kernels::gather_rows<P, kernels::Write::assign>(part, w, bias.values().data() + first,
                                                                 h.block(), logits);
-                totals[first / tile_rows] = to_slopes<P>(logits.data, tile);
+                const Index next = part.starts[part.rows];
+                const Index edges = csr.edges();
+                const Block<T> input = h.block();
+                totals[first / tile_rows] = to_slopes<P>(logits.data, tile, [=](Index step) MIRACLE_KERNEL {
+                    // The sums that this tile scatters into, and the inputs that the next one gathers.
+                    if (step < part.edges())
+                        kernels::prefetch_strip<2>(own.row(part.columns[part.starts[0] + step]));
+                    if (step < part.edges() && next + step < edges)
+                        kernels::prefetch_strip<2>(input.row(part.columns[next + step]));
+                });
                 if (!error.needs_gradient()) return;
                 kernels::row_sums<P>(logits, d_bias + first);
-                kernels::edge_products<P>(part, logits, h.block(), d_weights);
-                kernels::scatter_rows<P>(part, w, logits, own);
+                kernels::edge_products<P, false>(part, logits, h.block(), d_weights);
+                kernels::scatter_rows<P, false>(part, w, logits, own);
             });
         });
         double squares = 0;
@@ -221,9 +230,11 @@ public:
                 detail::add_scaled(execution, factor, d_weights, weights.size(), weights.gradient().data());
             if (tape.tracks(bias))
                 detail::add_scaled(execution, factor, d_bias, bias.size(), bias.gradient().data());
-            if (h.needs_gradient())
-                d_input.total(execution, factor, tape.adjoint(h),
-                              []<class P>(Index, const T* old) MIRACLE_KERNEL { return P::load(old); });
+            if (!h.needs_gradient()) return;
+            const auto claim = tape.claim_adjoint(h);
+            d_input.total(execution, factor, claim.first,
+                          [is_new = claim.second]<class P>(Index, const T* old)
+                              MIRACLE_KERNEL { return is_new ? P::all(0) : P::load(old); });
         });
         return error;
     }
@@ -240,19 +251,26 @@ private:
         return values;
     }
 
-    /// Replaces each logit by (x̂ − x) x̂ (1 − x̂), or by 0 where x is missing.
-    template <class P>
-    MIRACLE_KERNEL static Totals to_slopes(T* logits, Block<T> targets) {
+    /// Replaces each logit by (x̂ − x) x̂ (1 − x̂), or by 0 where x is missing. The arithmetic leaves
+    /// the memory system idle, so ahead(step) gets to prefetch at every cache line.
+    template <class P, class Ahead>
+    MIRACLE_KERNEL static Totals to_slopes(T* logits, Block<T> targets, const Ahead& ahead) {
+        constexpr Index line = padded<T>(1);
+        kernels::exp_of_negated<P>(logits, targets.size());
         P squares = P::all(0);
         P observed = P::all(0);
-        for (Index i = 0, size = targets.size(); i < size; i += P::size) {
-            const P target = P::load(targets.data + i);
-            const P present = P::all(T(missing_above)) - target;
-            const P restored = kernels::sigmoid(P::load(logits + i));
-            const P residual = (restored - target).unless_negative(present);
-            add_product(squares, residual, residual);
-            observed += P::all(1).unless_negative(present);
-            (residual * (restored - restored * restored)).store(logits + i);
+        for (Index step = 0, lines = targets.size() / line; step < lines; ++step) {
+            ahead(step);
+            kernels::unrolled<line / P::size>([&](Index k) MIRACLE_KERNEL {
+                const Index i = step * line + k * P::size;
+                const P target = P::load(targets.data + i);
+                const P present = P::all(T(missing_above)) - target;
+                const P restored = P::all(1) / (P::load(logits + i) + 1);
+                const P residual = (restored - target).unless_negative(present);
+                add_product(squares, residual, residual);
+                observed += P::all(1).unless_negative(present);
+                (residual * (restored - restored * restored)).store(logits + i);
+            });
         }
         return {kernels::lane_sum(squares), kernels::lane_sum(observed)};
     }

@@ -1,0 +1,96 @@
+#!/usr/bin/env python3
+"""Time and peak memory of the programs at full size. `paper` needs 10 GB of scratch space."""
+
+import os
+import resource
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from studies import Bench, Result, main
+
+GENOME = "--sites 480000 --genes 20000 --pathway-count 3000 --pathway-size 80"
+
+
+def measure(bench: Bench, program: str, *arguments: Any, prepare: Callable[[], None] | None = None) -> str:
+    words = [str(word) for word in (bench.bin / program, *arguments, "--quiet")]
+    start = time.perf_counter()
+    process = subprocess.Popen(words, stdout=subprocess.DEVNULL, preexec_fn=prepare)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != 0:
+        return f"failed with status {process.returncode}"
+    return f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1e3:.0f} MB"
+
+
+def training(bench: Bench, cohorts: int, suffix: str = "betas.tsv") -> list[Any]:
+    sim = bench.scratch
+    words = ["train", "--annotation", sim / "annotation.tsv", "--pathways", sim / "pathways.gmt", "--out", bench.out]
+    for name in (f"disease{k + 1}" for k in range(cohorts)):
+        words += ["--cohort", name, sim / f"{name}.{suffix}", sim / f"{name}.samples.tsv"]
+    return words
+
+
+@contextmanager
+def memory_cap(megabytes: int) -> Iterator[tuple[str, Callable[[], None]]]:
+    """A control group inside our own limits the page cache too. Without one, only the heap can be limited."""
+    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    controller, limit = ("memory", "memory.limit_in_bytes") if "memory" in own else ("", "memory.max")
+    group = Path("/sys/fs/cgroup", controller, own.get(controller, "").lstrip("/"), f"miracle-bench-{os.getpid()}")
+
+    def join() -> None:
+        (group / "cgroup.procs").write_text(str(os.getpid()))
+
+    def limit_heap() -> None:
+        resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))
+
+    cap = "heap limit", limit_heap
+    with suppress(OSError):
+        group.mkdir()
+        with (group / limit).open("r+") as file:
+            file.write(str(megabytes << 20))
+        cap = "control group", join
+    try:
+        yield cap
+    finally:
+        with suppress(OSError):
+            group.rmdir()
+
+
+def paper(bench: Bench) -> Iterator[Result]:
+    bench.call("miracle", "simulate", *GENOME.split(), "--cohorts", 6, "--samples", 350, "--out", bench.scratch)
+    short = ["--epochs", "1,1,1"]
+    yield "6 × 350 samples × 480,000 sites from text, 3 epochs", measure(bench, "miracle", *training(bench, 6), *short)
+    yield "the same, `--top-sites 1000`", measure(bench, "miracle", *training(bench, 6), *short, "--top-sites", 1000)
+    for table in sorted(bench.scratch.glob("*.betas.tsv")):
+        packed = table.with_suffix("").with_suffix(".pack")
+        cost = measure(bench, "miracle", "pack", "--betas", table, "--out", packed)
+        with packed.open() as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    yield "packing one cohort", cost
+    words = [*training(bench, 6, "pack"), "--epochs", "1,0,0", "--ensemble", 1]
+    with memory_cap(1000) as (kind, prepare):
+        cost = measure(bench, "miracle", *words, prepare=prepare)
+    yield f"one epoch of one network on the 2 GB of packs, 1 GB {kind}", cost
+
+
+def growth(bench: Bench) -> Iterator[Result]:
+    for samples, scale in ((200, 1), (2000, 1), (200, 10)):
+        sites, genes, pathways = (scale * count for count in (20_000, 2000, 300))
+        size = f"--cohorts 1 --samples {samples} --sites {sites} --genes {genes} --pathway-count {pathways}"
+        bench.call("miracle", "simulate", *size.split(), "--out", bench.scratch)
+        words = [*training(bench, 1), "--epochs", "6,2,2", "--no-early-stop"]
+        yield f"MIRACLE, {samples:,} samples × {sites:,} sites, 10 epochs", measure(bench, "miracle", *words)
+    for samples in (10_000, 100_000):
+        sim = bench.scratch
+        bench.call("funcge", "simulate", "--family", "cox", "--samples", samples, "--test-samples", 0, "--out", sim)
+        words = ["fit", "--curves", sim / "curves.tsv", "--pheno", sim / "pheno.tsv", "--out", bench.out]
+        model = "--outcome time --event event --family cox --env z1,z2"
+        yield f"FuncGE, Cox, {samples:,} samples, self-tuned", measure(bench, "funcge", *words, *model.split())
+
+
+if __name__ == "__main__":
+    main(__doc__, [growth, paper])
