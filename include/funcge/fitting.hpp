@@ -16,6 +16,8 @@ struct Fit {
     /// The solver met its tolerance. The index and network forms stop where validation says, so
     /// for them this concerns the linear solution that they start from.
     bool converged = false;
+    /// The linear effects without selection and with a lighter shrinkage, so with less bias and more noise.
+    Effects unselected{};
 };
 
 namespace detail {
@@ -47,6 +49,9 @@ public:
         fit.choice = choose_form(*problem, tuned, linear.coefficients);
         if (fit.choice.form != Form::linear) train_network(problem->whole, fit);
         describe(problem->whole, fit.model);
+        const Shrinkage& tuned_shrinkage = dense.trial.choice.shrinkage;
+        problem->set({tuned_shrinkage.ridge / 3, tuned_shrinkage.smoothness / 3, 1});
+        fit.unselected = in_data_units(fit.model, RidgeSolver(problem->whole).solve().coefficients);
         fit.trials = std::move(trials_);
         meter_.advance(0.3);
         return fit;

@@ -8,6 +8,7 @@
 #include <funcge/basis/power.hpp>
 #include <funcge/basis/wavelet.hpp>
 #include <funcge/evaluation.hpp>
+#include <funcge/inference/explain.hpp>
 #include <funcge/penalty/local_linear.hpp>
 #include <funcge/penalty/local_quadratic.hpp>
 #include <funcge/simulation.hpp>

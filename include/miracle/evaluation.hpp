@@ -30,12 +30,13 @@ struct TaskEvaluation {
     std::vector<ColumnScore> columns;
 };
 
+template <class T>
 struct CrossValidation {
     Names methods;                      ///< "miracle", then the baselines
     std::vector<Indices> folds;         ///< by repeat, for each of the study's observations
     xt::xtensor<double, 3> predictions; ///< method × repeat × observation
     std::vector<TaskEvaluation> tasks;
-    std::vector<EpochRecord> history; ///< of the first fold's training
+    Fit<T> first_fold; ///< one of the models, to look at
 };
 
 namespace detail {
@@ -43,10 +44,13 @@ namespace detail {
 template <class T, TaskWeighting Weighting>
 class CrossValidator {
 public:
+    /// Sees each fold's model with its held-out rows. Folds may call it at the same time.
+    using Observer = std::function<void(Index repeat, const Indices& held_out, const Model<T>&)>;
+
     CrossValidator(const Study& study, const Knowledge& knowledge, const TrainOptions& options,
-                   const CvOptions& cv, Weighting weighting)
+                   const CvOptions& cv, Weighting weighting, Observer observer = {})
         : study_(study), knowledge_(knowledge), options_(options), cv_(cv), weighting_(std::move(weighting)),
-          random_(Random(options.seed).fork(~0ULL)) {
+          observer_(std::move(observer)), random_(Random(options.seed).fork(~0ULL)) {
         options.validate();
         require(cv.repeats >= 1 && cv.repeats <= 1000, "cross-validation needs 1 to 1000 repeats, not ",
                 cv.repeats);
@@ -66,7 +70,7 @@ public:
             xt::zeros<double>({result_.methods.size(), result_.folds.size(), study.observations().size()});
     }
 
-    CrossValidation run() && {
+    CrossValidation<T> run() && {
         const Index jobs = cv_.repeats * cv_.folds;
         const auto networks = 1 + std::ranges::count_if(cv_.baselines, [](Baseline baseline) {
                                   return baseline != Baseline::ridge;
@@ -99,7 +103,8 @@ private:
             Fit<T> fitted = fit<T>(study_, split.kept, knowledge, options, weighting_);
             store(method, split.held_out,
                   predict_rows(fitted.model, study_, split.held_out, options.execution));
-            if (method == 0 && job == 0) result_.history = std::move(fitted.history);
+            if (method == 0 && observer_) observer_(repeat, split.held_out, fitted.model);
+            if (method == 0 && job == 0) result_.first_fold = std::move(fitted);
         };
         train_all(0, knowledge_);
         for (std::size_t method = 1; method < result_.methods.size(); ++method) {
@@ -170,8 +175,9 @@ private:
     const TrainOptions& options_;
     const CvOptions& cv_;
     Weighting weighting_;
+    Observer observer_;
     Random random_;
-    CrossValidation result_;
+    CrossValidation<T> result_;
 };
 
 } // namespace detail
@@ -179,9 +185,9 @@ private:
 /// Stratified, repeated folds that keep a sample's and a group's observations together. Everything
 /// that is learned from data is learned again in each fold.
 template <class T = float, TaskWeighting Weighting = Uniform>
-CrossValidation cross_validate(const Study& study, const Knowledge& knowledge,
-                               const TrainOptions& options = {}, const CvOptions& cv = {},
-                               Weighting weighting = {}) {
+CrossValidation<T> cross_validate(const Study& study, const Knowledge& knowledge,
+                                  const TrainOptions& options = {}, const CvOptions& cv = {},
+                                  Weighting weighting = {}) {
     return detail::CrossValidator<T, Weighting>(study, knowledge, options, cv, std::move(weighting)).run();
 }
 

@@ -5,6 +5,8 @@
 #include <miracle/core/optimisers/sgd.hpp>
 #include <miracle/core/version.hpp>
 #include <miracle/evaluation.hpp>
+#include <miracle/explanation/attribution.hpp>
+#include <miracle/explanation/explain.hpp>
 #include <miracle/simulation.hpp>
 #include <miracle/training.hpp>
 #include <miracle/weighting/grad_norm.hpp>

@@ -32,9 +32,9 @@ struct Member {
     std::vector<Scaling<T>> scalings; ///< by task
     Network<T> network;
 
-    /// Calls visit(first, tape, μ) for runs of `samples`.
+    /// Calls visit(first, batch) for runs of `samples`, each on a fresh tape.
     template <class Visit>
-    void encode(Tape<T>& tape, const Feed<T>& feed, const Indices& samples, const Visit& visit) const {
+    static void for_batches(Tape<T>& tape, const Feed<T>& feed, const Indices& samples, const Visit& visit) {
         constexpr Index run = 32;
         Batch<T> batch(tape.execution());
         for (Index first = 0; first < std::ssize(samples); first += run) {
@@ -42,13 +42,14 @@ struct Member {
             for (Index i = first; i < std::min(first + run, std::ssize(samples)); ++i)
                 batch.add(feed, samples[i]);
             tape.reset();
-            visit(first, network.embed(tape, batch.inputs()));
+            visit(first, batch);
         }
     }
 
     Eigen::VectorXd scores(Tape<T>& tape, const Feed<T>& feed, Index task, const Indices& samples) const {
         Eigen::VectorXd result(samples.size());
-        encode(tape, feed, samples, [&](Index first, Var<T> mean) {
+        for_batches(tape, feed, samples, [&](Index first, const Batch<T>& batch) {
+            const Var<T> mean = network.embed(tape, batch.inputs());
             result.segment(first, mean.cols()) =
                 network.classifiers[task](tape, mean).matrix().row(0).template cast<double>();
         });
@@ -128,7 +129,8 @@ struct Model {
         result.values =
             xt::zeros<double>({result.tasks.size(), result.samples.size(), result.pathways.size()});
         request.for_each([&](Tape<T>& tape, const Member<T>& member, const Feed<T>& feed, Index k) {
-            member.encode(tape, feed, request.samples, [&](Index first, Var<T> mean) {
+            member.for_batches(tape, feed, request.samples, [&](Index first, const Batch<T>& batch) {
+                const Var<T> mean = member.network.embed(tape, batch.inputs());
                 for (Index node = 0; node < std::ssize(member.ontology->pathways); ++node)
                     for (const Index column : column_of.find_all(member.ontology->pathways[node]))
                         for (Index i = 0; i < mean.cols(); ++i)

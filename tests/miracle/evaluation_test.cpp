@@ -1,8 +1,8 @@
 #include "fixtures.hpp"
 
 namespace {
-CrossValidation validate(const Study& study, const Knowledge& knowledge, const TrainOptions& options,
-                         const CvOptions& cv) {
+CrossValidation<float> validate(const Study& study, const Knowledge& knowledge, const TrainOptions& options,
+                                const CvOptions& cv) {
     return cross_validate(study, knowledge, options, cv, AnyWeighting(Uniform{}));
 }
 
@@ -78,11 +78,11 @@ TEST_CASE_METHOD(Planted, "a held-out sample reaches nothing that predicts its n
     const CvOptions cv{.folds = 3,
                        .repeats = 1,
                        .baselines = {Baseline::ridge, Baseline::single_task, Baseline::random_ontology}};
-    const CrossValidation before = validate(cohorts, knowledge, quick, cv);
+    const CrossValidation<float> before = validate(cohorts, knowledge, quick, cv);
     const Index changed = Study(cohorts)[0].sample;
     values.row(changed).setConstant(0.99);
     cohorts[0].covariates[0].numbers[changed] = 100;
-    const CrossValidation after = validate(cohorts, knowledge, quick, cv);
+    const CrossValidation<float> after = validate(cohorts, knowledge, quick, cv);
     for (std::size_t method = 0; method < 4; ++method)
         for (Index row = 1; row < 60; ++row)
             REQUIRE((after.predictions(method, 0, row) == before.predictions(method, 0, row)) ==

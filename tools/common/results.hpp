@@ -1,6 +1,6 @@
 #pragma once
 
-#include "command_line.hpp"
+#include "report.hpp"
 
 #include <miracle/core/io/archive.hpp>
 
@@ -16,10 +16,13 @@ inline Json provenance(const Invocation& invocation) {
             {"kernels", name(invocation.execution.instructions)}};
 }
 
-/// A missing number becomes null.
-inline void write_metrics(miracle::io::OutputDirectory& out, Json metrics, const Invocation& invocation) {
+/// Adds metrics.json, in which a missing number is null, and the report; then commits all the files.
+inline void finish(miracle::io::OutputDirectory& out, Json metrics, const Report& report,
+                   const Invocation& invocation) {
     metrics["notes"] = invocation.console.noted();
     out.add("metrics.json").write(metrics.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+    out.add("report.html").write(to_html(report, invocation));
+    out.commit();
 }
 
 /// Refuses to write a result over one of the files that it comes from.

@@ -123,9 +123,28 @@ void simulate(const SimulateArguments& arguments, Invocation& invocation) {
     write_phenotypes(out.add("pheno.tsv"), simulation, 0, arguments.samples);
     if (arguments.test_samples > 0)
         write_phenotypes(out.add("test.tsv"), simulation, arguments.samples, options.samples);
-    out.commit();
-    invocation.console.note(concat("wrote ", arguments.samples, " training and ", arguments.test_samples,
-                                   " test samples to ", arguments.out));
+    Report report{"FuncGE: simulated data",
+                  {concat(arguments.samples, " training and ", arguments.test_samples,
+                          " test samples, with a ", name(arguments.family), " outcome.")},
+                  {{"True effects", "They are listed in truth.tsv."}}};
+    Chart& chart =
+        report.sections[0].charts.emplace_back(Chart{.title = "True effects",
+                                                     .x_label = curves != nullptr ? "Position" : "Gene",
+                                                     .y_label = "Effect",
+                                                     .is_wide = true});
+    const Numbers x = curves != nullptr
+                          ? curves->positions
+                          : evenly_spaced(1, static_cast<double>(arguments.genes), arguments.genes);
+    for (int k = 0; k < simulation.effects.cols(); ++k)
+        chart.series.push_back({k == 0 ? "main" : simulation.data.exposures[k - 1].name,
+                                curves == nullptr ? Mark::rings
+                                : k == 0          ? Mark::line
+                                                  : Mark::dashed,
+                                k,
+                                x,
+                                {simulation.effects.col(k).begin(), simulation.effects.col(k).end()}});
+    finish(out, provenance(invocation), report, invocation);
+    invocation.console.note("wrote " + report.conclusions[0]);
 }
 
 } // namespace tools

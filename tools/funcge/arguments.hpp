@@ -47,6 +47,8 @@ struct FitArguments {
     ApproximationKind approximation = ApproximationKind::linear;
     funcge::Ties ties = funcge::Ties::efron;
     Index folds = 5;
+    Index resamples = 60;
+    double level = 0.95;
 };
 
 struct PredictArguments {
@@ -73,6 +75,7 @@ struct SimulateArguments {
 
 void fit(const FitArguments& arguments, Invocation& invocation);
 void cross_validate(const FitArguments& arguments, Invocation& invocation);
+void explain(const FitArguments& arguments, Invocation& invocation);
 void predict(const PredictArguments& arguments, Invocation& invocation);
 void simulate(const SimulateArguments& arguments, Invocation& invocation);
 

@@ -2,6 +2,7 @@
 
 #include "common/results.hpp"
 #include "inputs.hpp"
+#include "sections.hpp"
 
 #include <funcge/funcge.hpp>
 #include <funcge/io/model_file.hpp>
@@ -67,6 +68,10 @@ const char* score_key(Family family) {
     return std::array{"r2", "auroc", "c_index"}[static_cast<std::size_t>(family)];
 }
 
+const char* score_label(Family family) {
+    return std::array{"R²", "AUROC", "C-index"}[static_cast<std::size_t>(family)];
+}
+
 Json choice_json(const Choice& choice) {
     return {{"form", name(choice.form)},
             {"basis_size", choice.basis_size},
@@ -93,14 +98,19 @@ Json data_json(const FitArguments& arguments, const io::NamedData& named, const 
     return metrics;
 }
 
-void write_effects(io::OutputDirectory& out, const Model& model) {
+void write_effects(io::OutputDirectory& out, const Model& model, const Bands& bands) {
     const bool is_curve = model.projection.basis.has_value();
     const MatrixXd estimates = model.reported_effects();
-    io::TableWriter table(out.add("effects.tsv"), {"term", is_curve ? "position" : "gene", "estimate"});
+    Names header{"term", is_curve ? "position" : "gene", "estimate"};
+    if (bands.lower.size() > 0) header.insert(header.end(), {"lower", "upper", "selected"});
+    io::TableWriter table(out.add("effects.tsv"), header);
     for (Index k = 0; k < estimates.cols(); ++k)
         for (Index i = 0; i < estimates.rows(); ++i) {
-            if (is_curve) table.row(model.effects.terms[k], model.positions[i], estimates(i, k));
-            else table.row(model.effects.terms[k], model.projection.panel.genes[i], estimates(i, k));
+            std::vector<double> values{estimates(i, k)};
+            if (bands.lower.size() > 0)
+                values.insert(values.end(), {bands.lower(i, k), bands.upper(i, k), bands.selected(i, k)});
+            if (is_curve) table.row(model.effects.terms[k], model.positions[i], values);
+            else table.row(model.effects.terms[k], model.projection.panel.genes[i], values);
         }
 }
 
@@ -123,21 +133,43 @@ void write_fit(io::OutputDirectory& out, const Fit& fitted) {
         baseline.row(model.baseline.times[k], model.baseline.cumulative[k]);
 }
 
-Json fit_json(const FitArguments& arguments, const io::NamedData& named, const Fit& fitted,
-              Invocation& invocation) {
+/// Writes a fit's tables, and returns its metrics and its report for the command to finish.
+std::pair<Json, Report> present(io::OutputDirectory& out, const FitArguments& arguments,
+                                const io::NamedData& named, const Fit& fitted, const Bands& bands,
+                                Invocation& invocation) {
+    const Model& model = fitted.model;
+    invocation.console.note(concat(
+        "chose the ", name(fitted.choice.form), " form",
+        fitted.choice.basis_size > 0 ? concat(" on ", fitted.choice.basis_size, " basis functions") : "",
+        fitted.choice.lambda > 0 ? "" : ", without selection"));
+    if (!fitted.converged)
+        invocation.console.note("the fit stopped at its limit of steps before it converged");
+    write_fit(out, fitted);
+    write_effects(out, model, bands);
+
     Json metrics = data_json(arguments, named, fitted.rows, invocation);
     metrics["choice"] = choice_json(fitted.choice);
     metrics["converged"] = fitted.converged;
-    if (!fitted.converged)
-        invocation.console.note("the fit stopped at its limit of steps before it converged");
     const VectorXd predictions =
-        fitted.model.predict(named.data, {.rows = fitted.rows, .execution = invocation.execution});
-    metrics["training"][score_key(arguments.family)] =
-        performance(arguments.family, as_values(predictions), named.data.outcome.rows(fitted.rows));
-    const Effects& effects = fitted.model.effects;
-    for (Index k = arguments.family == Family::cox ? 1 : 0; k < effects.scalars.size(); ++k)
-        metrics["scalar_effects"][effects.scalar_names[k]] = effects.scalars[k];
-    return metrics;
+        model.predict(named.data, {.rows = fitted.rows, .execution = invocation.execution});
+    const Outcome outcome = named.data.outcome.rows(fitted.rows);
+    const double score = performance(arguments.family, as_values(predictions), outcome);
+    metrics["training"][score_key(arguments.family)] = score;
+    for (Index k = arguments.family == Family::cox ? 1 : 0; k < model.effects.scalars.size(); ++k)
+        metrics["scalar_effects"][model.effects.scalar_names[k]] = model.effects.scalars[k];
+
+    Report report{concat(model.projection.basis ? "FuncGE: " : "ScalarGE: ", arguments.outcome)};
+    for (Index term = 0; term < std::ssize(model.effects.terms); ++term)
+        report.conclusions.push_back(describe_term(model, term));
+    report.sections = {
+        effects_section(model, bands), scalars_section(model),
+        prediction_section(
+            "Fit",
+            concat(score_label(arguments.family), " ", fixed(score), " on the ", fitted.rows.size(),
+                   " training rows, which flatters the model; funcge cv gives a held-out figure."),
+            arguments.family, {predictions.begin(), predictions.end()}, outcome),
+        tuning_section(fitted.trials, fitted.choice)};
+    return {std::move(metrics), std::move(report)};
 }
 
 void print_effects(const Model& model) {
@@ -164,15 +196,39 @@ void fit(const FitArguments& arguments, Invocation& invocation) {
     method.options.progress = invocation.console.progress("fitting");
     const Fit fitted =
         funcge::fit(named.data, method.options, method.loss, method.bases, method.approximation);
-    invocation.console.note(concat(
-        "chose the ", name(fitted.choice.form), " form",
-        fitted.choice.basis_size > 0 ? concat(" on ", fitted.choice.basis_size, " basis functions") : "",
-        fitted.choice.lambda > 0 ? "" : ", without selection"));
-    write_fit(out, fitted);
-    write_effects(out, fitted.model);
-    write_metrics(out, fit_json(arguments, named, fitted, invocation), invocation);
-    out.commit();
+    auto [metrics, report] = present(out, arguments, named, fitted, {}, invocation);
+    report.conclusions.emplace_back("Selection is no test: funcge explain adds p-values and bands.");
+    finish(out, metrics, report, invocation);
     print_effects(fitted.model);
+}
+
+void explain(const FitArguments& arguments, Invocation& invocation) {
+    Method method = method_of(arguments, invocation);
+    io::OutputDirectory out(arguments.out);
+    const io::NamedData named = read_data(arguments, invocation.console);
+    method.options.progress = invocation.console.progress("resampling");
+    const Explanation result =
+        funcge::explain(named.data, method.options, {arguments.resamples, arguments.level}, method.loss,
+                        method.bases, method.approximation);
+    auto [metrics, report] =
+        present(out, arguments, named, result.fit,
+                {result.lower, result.upper, result.selected, arguments.resamples > 0 ? arguments.level : 0},
+                invocation);
+
+    io::TableWriter table(out.add("tests.tsv"), {"term", "p", "statistic"});
+    std::vector<Names> summary{{"term", "p"}};
+    Names verdicts;
+    for (const auto& [term, p] : result.tests) {
+        table.row(term, p, -std::log10(p));
+        metrics["tests"][term] = p;
+        summary.push_back({term, significant(p)});
+        verdicts.push_back(concat(p < 0.05 ? "Evidence of " : "No clear evidence of ",
+                                  verdicts.empty() ? "a genetic effect" : "an interaction with " + term,
+                                  " (p = ", significant(p), ")."));
+    }
+    report.conclusions.insert(report.conclusions.begin(), verdicts.begin(), verdicts.end());
+    finish(out, metrics, report, invocation);
+    print_table(summary);
 }
 
 void cross_validate(const FitArguments& arguments, Invocation& invocation) {
@@ -195,8 +251,14 @@ void cross_validate(const FitArguments& arguments, Invocation& invocation) {
         table.row(named.ids[row], result.folds[i] + 1, result.predictions[i],
                   named.data.outcome.values()[row], named.table_rows[row] + 1);
     }
-    write_metrics(out, metrics, invocation);
-    out.commit();
+    const Report report{
+        "FuncGE: cross-validation of " + arguments.outcome,
+        {concat("Held-out ", score_label(arguments.family), " ", fixed(result.score), " on ",
+                result.rows.size(), " rows in ", arguments.folds, " folds.")},
+        {prediction_section("Held-out predictions",
+                            "Everything, tuning included, was fitted again without each fold.",
+                            arguments.family, result.predictions, named.data.outcome.rows(result.rows))}};
+    finish(out, metrics, report, invocation);
     print_table({{"rows", "folds", score_key(arguments.family)},
                  {concat(result.rows.size()), concat(arguments.folds), fixed(result.score)}});
 }

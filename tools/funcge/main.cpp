@@ -74,6 +74,13 @@ void declare_cv(Options& options, FitArguments& a) {
     declare_tuning(options, a);
 }
 
+void declare_explain(Options& options, FitArguments& a) {
+    declare_data(options, a);
+    options.add("--resamples N", a.resamples, "Refits behind the bands; 0 gives the tests alone");
+    options.add("--level P", a.level, "The bands' confidence level");
+    declare_tuning(options, a);
+}
+
 void declare_predict(Options& options, PredictArguments& a) {
     declare_input(options, a.input);
     options.add("--model FILE", a.model, "A model.funcge").required();
@@ -102,6 +109,7 @@ int main(int argc, char** argv) {
     return run_program("funcge", "Finds where along the genome genes and environment interact.",
                        {command("fit", "Fit a model and report its effects", declare_fit, fit),
                         command("cv", "Cross-validate the whole procedure", declare_cv, cross_validate),
+                        command("explain", "Fit, with confidence bands and tests", declare_explain, explain),
                         command("predict", "Apply a saved model", declare_predict, predict),
                         command("simulate", "Write data with known effects", declare_simulate, simulate)},
                        std::span(argv, argc));

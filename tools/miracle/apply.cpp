@@ -3,6 +3,8 @@
 #include "common/results.hpp"
 #include "inputs.hpp"
 
+#include <miracle/core/io/names.hpp>
+#include <miracle/explanation/attribution.hpp>
 #include <miracle/io/model_file.hpp>
 #include <miracle/io/simulation_files.hpp>
 
@@ -74,6 +76,29 @@ void embed(const ApplyArguments& arguments, Invocation& invocation) {
     file.commit();
 }
 
+void attribute(const ApplyArguments& arguments, Invocation& invocation) {
+    auto [model, betas, options] = prepare(arguments, invocation);
+    options.samples = io::match_ids(arguments.wanted_samples, betas.samples());
+    for (std::size_t i = 0; i < options.samples.size(); ++i)
+        if (options.samples[i] < 0)
+            fail(arguments.betas, ": there is no sample '", arguments.wanted_samples[i], "', only ",
+                 examples(betas.samples()));
+    io::OutputFile file(arguments.out);
+    io::TableWriter table(file, {"sample", "task", "level", "name", "attribution"});
+    for (const Attribution& found : miracle::attribute(model, betas, options)) {
+        table.row(found.sample, found.task, "total", "logit", found.logit);
+        table.row(found.sample, found.task, "total", "baseline", found.baseline);
+        for (const auto& [level, shares] :
+             {std::pair{"pathway", &found.pathways}, {"gene", &found.genes}, {"site", &found.sites}}) {
+            std::vector<std::pair<std::string, double>> ranked(shares->begin(), shares->end());
+            std::ranges::stable_sort(ranked, std::greater{},
+                                     [](const auto& share) { return std::abs(share.second); });
+            for (const auto& [name, share] : ranked) table.row(found.sample, found.task, level, name, share);
+        }
+    }
+    file.commit();
+}
+
 void simulate(const SimulateArguments& arguments, Invocation& invocation) {
     require(arguments.annotation.empty() == arguments.pathways.empty(),
             "--annotation and --pathways go together");
@@ -87,10 +112,19 @@ void simulate(const SimulateArguments& arguments, Invocation& invocation) {
     const Simulation simulation = miracle::simulate(knowledge, options);
     if (is_random) io::write_knowledge(knowledge, out.add("annotation.tsv"), out.add("pathways.gmt"));
     io::write_simulation(simulation, out);
-    out.commit();
-    invocation.console.note(concat("wrote ", options.cohorts, " cohorts of ", options.samples,
-                                   " samples and ", knowledge.annotation.size(), " sites to ",
-                                   arguments.out));
+    Report report{
+        "MIRACLE: simulated cohorts",
+        {concat(options.cohorts, " cohorts of ", options.samples, " samples and ",
+                knowledge.annotation.size(), " sites, with an effect of ", options.effect,
+                " standard deviations.")},
+        {{"Planted pathways", "Cases are more methylated at every site of these.", {{"task", "pathway"}}}}};
+    for (const auto& pathway : simulation.shared_pathways)
+        report.sections[0].table.push_back({"shared", pathway});
+    for (std::size_t c = 0; c < simulation.cohorts.size(); ++c)
+        for (const auto& pathway : simulation.own_pathways[c])
+            report.sections[0].table.push_back({simulation.cohorts[c].name, pathway});
+    finish(out, provenance(invocation), report, invocation);
+    invocation.console.note("wrote " + report.conclusions[0]);
 }
 
 } // namespace tools

@@ -39,6 +39,7 @@ struct TrainArguments {
     Index folds = 5;
     Index repeats = 3;
     Names baselines{"ridge"};
+    Index resamples = 100;
 };
 
 inline constexpr std::array<std::string_view, 6> weighting_names{"uniform",  "pwinval",  "rw",
@@ -49,6 +50,7 @@ struct ApplyArguments {
     std::string betas;
     std::string samples;
     Names tasks;
+    Names wanted_samples; ///< to attribute
     std::string out = "-";
     bool m_values = false;
     double min_coverage = 0.5;
@@ -64,6 +66,8 @@ struct SimulateArguments {
 
 void train(const TrainArguments& arguments, Invocation& invocation);
 void cross_validate(const TrainArguments& arguments, Invocation& invocation);
+void explain(const TrainArguments& arguments, Invocation& invocation);
+void attribute(const ApplyArguments& arguments, Invocation& invocation);
 void predict(const ApplyArguments& arguments, Invocation& invocation);
 void embed(const ApplyArguments& arguments, Invocation& invocation);
 void pack(const ApplyArguments& arguments, Invocation& invocation);

@@ -1,7 +1,6 @@
-#include "common/results.hpp"
-#include "inputs.hpp"
+#include "cv.hpp"
 
-#include <miracle/evaluation.hpp>
+#include "sections.hpp"
 
 namespace tools {
 
@@ -21,19 +20,11 @@ Json cv_json(Family family, const Scores& s) {
             {"brier", s.brier}};
 }
 
-CvOptions cv_options(const TrainArguments& arguments) {
-    CvOptions cv{arguments.folds, arguments.repeats, {}};
-    for (const auto& word : arguments.baselines) {
-        const auto found = std::ranges::find(baseline_names, io::heading_key(word), io::heading_key);
-        require(found != baseline_names.end() || word == "none", "--baselines takes ",
-                examples(baseline_names), " or 'none', not '", word, "'");
-        if (word != "none") cv.baselines.push_back(static_cast<Baseline>(found - baseline_names.begin()));
-    }
-    cv.baselines = distinct(cv.baselines);
-    return cv;
+std::string with_interval(const Scores& s) {
+    return concat(fixed(s.auroc), " (", fixed(s.auroc_lower), " to ", fixed(s.auroc_upper), ")");
 }
 
-Json task_json(const Study& study, const CrossValidation& result, Index task, Console& console) {
+Json task_json(const Study& study, const CrossValidation<float>& result, Index task, Console& console) {
     const Family family = study.family(task);
     const TaskEvaluation& evaluation = result.tasks[task];
     Json entry = cv_json(family, evaluation.methods[0]);
@@ -54,48 +45,60 @@ Json task_json(const Study& study, const CrossValidation& result, Index task, Co
     return entry;
 }
 
-void print_summary(const Study& study, const CrossValidation& result) {
+std::vector<Names> summary_rows(const Study& study, const CrossValidation<float>& result) {
     std::vector<Names> rows{{"task", "AUROC (95% interval)"}};
     rows[0].insert(rows[0].end(), result.methods.begin() + 1, result.methods.end());
     rows[0].emplace_back("better alone");
     for (Index task = 0; task < study.tasks(); ++task) {
         const auto& [methods, columns] = result.tasks[task];
         Names& row = rows.emplace_back(Names{study.cohort(task).name});
-        row.push_back(study.family(task) == Family::binary
-                          ? concat(fixed(methods[0].auroc), " (", fixed(methods[0].auroc_lower), " to ",
-                                   fixed(methods[0].auroc_upper), ")")
-                          : "R2 " + fixed(methods[0].r2));
+        row.push_back(study.family(task) == Family::binary ? with_interval(methods[0])
+                                                           : "R2 " + fixed(methods[0].r2));
         for (std::size_t m = 1; m < methods.size(); ++m) row.push_back(fixed(methods[m].headline()));
         row.emplace_back();
         for (const ColumnScore& column : columns)
             if (column.beats_model)
                 row.back() += concat(column.column, " ", fixed(column.scores.headline()), " ");
     }
-    print_table(rows);
+    return rows;
 }
 
-} // namespace
+std::string conclusion(const Study& study, const CrossValidation<float>& result, Index task) {
+    const auto& [methods, columns] = result.tasks[task];
+    std::string text = study.cohort(task).name + ": held-out " +
+                       (study.family(task) == Family::binary ? "AUROC " + with_interval(methods[0])
+                                                             : "R² " + fixed(methods[0].r2, 2));
+    for (std::size_t m = 1; m < methods.size(); ++m)
+        text += concat("; ", result.methods[m], " ", fixed(methods[m].headline()));
+    text += study.family(task) == Family::binary && methods[0].auroc_lower <= 0.5
+                ? ". That is not clearly better than chance."
+                : ".";
+    for (const ColumnScore& column : columns)
+        if (column.beats_model)
+            text += concat(" The column '", column.column, "' alone does better (",
+                           fixed(column.scores.headline(), 2), "), so it may confound the result.");
+    return text;
+}
 
-void cross_validate(const TrainArguments& arguments, Invocation& invocation) {
-    TrainOptions options = train_options(arguments, invocation);
-    CvOptions cv = cv_options(arguments);
-    io::OutputDirectory out(arguments.out);
-    const Inputs inputs = read_inputs(arguments, invocation);
-    const Study& study = inputs.study;
-    cv.columns = inputs.other_columns;
-    options.progress = invocation.console.progress("cross-validating");
-    const CrossValidation result =
-        miracle::cross_validate(study, inputs.knowledge, options, cv, weighting(arguments));
+/// Every repeat's predictions together.
+std::vector<Predicted> predicted(const Study& study, const CrossValidation<float>& result, Index task) {
+    std::vector<Predicted> methods;
+    for (std::size_t m = 0; m < result.methods.size(); ++m) {
+        Predicted& method = methods.emplace_back(Predicted{m == 0 ? "MIRACLE" : result.methods[m], {}, {}});
+        for (std::size_t repeat = 0; repeat < result.folds.size(); ++repeat)
+            for (const Index row : study.rows_of(task, study.all_rows())) {
+                method.predictions.push_back(result.predictions(m, repeat, row));
+                method.truth.push_back(study[row].label);
+            }
+    }
+    return methods;
+}
 
-    Json metrics = provenance(invocation);
-    metrics.update(
-        {{"weighting", weighting_names[arguments.weighting]}, {"folds", cv.folds}, {"repeats", cv.repeats}});
-    for (Index task = 0; task < study.tasks(); ++task)
-        metrics["tasks"][study.cohort(task).name] = task_json(study, result, task, invocation.console);
+void write_predictions(io::OutputFile& file, const Study& study, const CrossValidation<float>& result) {
     Names header{"task", "sample", "repeat", "fold", "label", "probability"};
     header.insert(header.end(), result.methods.begin() + 1, result.methods.end());
-    io::TableWriter table(out.add("predictions.tsv"), header);
-    for (Index repeat = 0; repeat < cv.repeats; ++repeat)
+    io::TableWriter table(file, header);
+    for (std::size_t repeat = 0; repeat < result.folds.size(); ++repeat)
         for (const Index row : study.all_rows()) {
             std::vector<double> predictions;
             for (std::size_t m = 0; m < result.methods.size(); ++m)
@@ -103,9 +106,59 @@ void cross_validate(const TrainArguments& arguments, Invocation& invocation) {
             table.row(study.cohort(study[row].task).name, study.sample_name(row), repeat + 1,
                       result.folds[repeat][row] + 1, study[row].label, predictions);
         }
-    write_metrics(out, metrics, invocation);
-    out.commit();
-    print_summary(study, result);
+}
+
+} // namespace
+
+CvOptions cv_options(const TrainArguments& arguments) {
+    CvOptions cv{arguments.folds, arguments.repeats, {}};
+    for (const auto& word : arguments.baselines) {
+        const auto found = std::ranges::find(baseline_names, io::heading_key(word), io::heading_key);
+        require(found != baseline_names.end() || word == "none", "--baselines takes ",
+                examples(baseline_names), " or 'none', not '", word, "'");
+        if (word != "none") cv.baselines.push_back(static_cast<Baseline>(found - baseline_names.begin()));
+    }
+    cv.baselines = distinct(cv.baselines);
+    return cv;
+}
+
+CvOutput write_validation(io::OutputDirectory& out, const TrainArguments& arguments, const Study& study,
+                          const CrossValidation<float>& result, Invocation& invocation) {
+    write_predictions(out.add("predictions.tsv"), study, result);
+    CvOutput output{provenance(invocation), {"MIRACLE: cross-validation"}, summary_rows(study, result)};
+    output.metrics.update({{"weighting", weighting_names[arguments.weighting]},
+                           {"folds", arguments.folds},
+                           {"repeats", arguments.repeats}});
+    std::vector<std::vector<Predicted>> by_task;
+    for (Index task = 0; task < study.tasks(); ++task) {
+        output.metrics["tasks"][study.cohort(task).name] = task_json(study, result, task, invocation.console);
+        output.report.conclusions.push_back(conclusion(study, result, task));
+        by_task.push_back(predicted(study, result, task));
+    }
+    const Model<float>& model = result.first_fold.model;
+    output.report.sections = {
+        accuracy_section(
+            study, by_task, output.summary,
+            concat(
+                arguments.folds, " folds, repeated ", arguments.repeats,
+                " times. The table compares cases and controls within a fold; the curves pool all folds.")),
+        data_section(study, *model.members[0].ontology), training_section(study, result.first_fold.history),
+        embedding_section(study, model, invocation.execution)};
+    return output;
+}
+
+void cross_validate(const TrainArguments& arguments, Invocation& invocation) {
+    TrainOptions options = train_options(arguments, invocation);
+    CvOptions cv = cv_options(arguments);
+    io::OutputDirectory out(arguments.out);
+    const Inputs inputs = read_inputs(arguments, invocation);
+    cv.columns = inputs.other_columns;
+    options.progress = invocation.console.progress("cross-validating");
+    const auto result =
+        miracle::cross_validate(inputs.study, inputs.knowledge, options, cv, weighting(arguments));
+    const CvOutput output = write_validation(out, arguments, inputs.study, result, invocation);
+    finish(out, output.metrics, output.report, invocation);
+    print_table(output.summary);
 }
 
 } // namespace tools

@@ -86,6 +86,13 @@ void declare_cv(Options& options, TrainArguments& a) {
     declare_training(options, a);
 }
 
+void declare_explain(Options& options, TrainArguments& a) {
+    a.repeats = 2; // the findings pool all the networks, so each fold needs fewer
+    a.options.ensemble = 2;
+    declare_cv(options, a);
+    options.add("--resamples N", a.resamples, "Resamples behind each stability");
+}
+
 void declare_apply(Options& options, ApplyArguments& a) {
     options.add("--model FILE", a.model, "A model.miracle").required();
     options.add("--betas FILE", a.betas, "The samples' betas").required();
@@ -94,6 +101,11 @@ void declare_apply(Options& options, ApplyArguments& a) {
     options.add("--out FILE", a.out, "The table to write; - is standard output");
     options.add("--min-coverage SHARE", a.min_coverage, "Refuse a sample with less of the model's sites");
     options.flag("--m-values", a.m_values, "The table holds M-values; convert them");
+}
+
+void declare_attribute(Options& options, ApplyArguments& a) {
+    declare_apply(options, a);
+    options.add("--sample ID", a.wanted_samples, "The samples to explain").required();
 }
 
 void declare_pack(Options& options, ApplyArguments& a) {
@@ -128,9 +140,12 @@ int main(int argc, char** argv) {
         "miracle", "Predicts diseases from DNA methylation through a site-gene-pathway autoencoder.",
         {command("train", "Fit a model to one or more cohorts", declare_train, train),
          command("cv", "Cross-validate it beside baselines", declare_cv, cross_validate),
+         command("explain", "Rank pathways, genes and sites, with error rates", declare_explain, explain),
          command("extend", "Add tasks to a saved model", declare_extend, train),
          command("predict", "Give each sample a probability per task", declare_apply, predict),
          command("embed", "Give each sample a value per pathway", declare_apply, embed),
+         command("attribute", "Split a sample's logit among pathways, genes and sites", declare_attribute,
+                 attribute),
          command("pack", "Convert a table of betas to a file that is memory-mapped", declare_pack, pack),
          command("simulate", "Write cohorts with planted pathways", declare_simulate, simulate)},
         std::span(argv, argc));

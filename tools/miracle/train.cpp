@@ -1,8 +1,9 @@
 #include "common/results.hpp"
 #include "inputs.hpp"
+#include "sections.hpp"
 
 #include <miracle/io/model_file.hpp>
-#include <miracle/miracle.hpp>
+#include <miracle/training.hpp>
 
 namespace tools {
 
@@ -86,12 +87,15 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
     metrics["ontology"] = describe_ontology(*result.model.members[0].ontology, invocation.console);
     const char* shown = split.held_out.empty() ? "validation" : "held_out";
     std::vector<Names> summary{{"task", "scored on", "samples", "accuracy", "AUROC", "R2"}};
+    Report report{"MIRACLE: training"};
+    std::vector<std::vector<Predicted>> by_task(study.tasks());
     for (Index task = 0; task < study.tasks(); ++task) {
         Json& entry = metrics["tasks"][study.cohort(task).name];
         const auto score = [&](const char* key, Indices rows, const std::vector<double>& predictions) {
             std::erase_if(rows,
                           [&](Index row) { return study[row].task != task || is_missing(predictions[row]); });
             entry[key] = scores_json(study.family(task), take(predictions, rows), study.labels(rows));
+            by_task[task] = {{"", take(predictions, rows), study.labels(rows)}}; // the last is the one shown
         };
         entry["family"] = name(study.family(task));
         score("training", split.kept, fitted);
@@ -101,10 +105,15 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
         summary.push_back({study.cohort(task).name, split.held_out.empty() ? "validation" : "held-out",
                            scores["samples"].dump(), fixed(scores.value("accuracy", missing)),
                            fixed(scores.value("auroc", missing)), fixed(scores.value("r2", missing))});
+        const Names& row = summary.back();
+        report.conclusions.push_back(
+            concat(row[0], ": ", study.family(task) == Family::binary ? "AUROC " + row[4] : "R² " + row[5],
+                   " on ", row[2], " ", row[1], " samples."));
     }
     if (split.held_out.empty())
-        invocation.console.note("validation samples guided early stopping, so their scores run high; "
-                                "miracle cv and --holdout give unbiased ones");
+        invocation.console.note(
+            report.conclusions.emplace_back("Validation samples guided early stopping, so their scores run "
+                                            "high; miracle cv and --holdout give unbiased ones."));
     if (std::ranges::all_of(result.model.tasks,
                             [](const Task& task) { return task.family == Family::binary; }))
         for (Names& row : summary) row.pop_back();
@@ -116,8 +125,10 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
         table.row(study.cohort(study[row].task).name, study.sample_name(row),
                   std::ranges::binary_search(split.held_out, row) ? "held_out" : "training", study[row].label,
                   fitted[row]);
-    write_metrics(out, metrics, invocation);
-    out.commit();
+    report.sections = {
+        accuracy_section(study, by_task, summary, ""), data_section(study, *result.model.members[0].ontology),
+        training_section(study, result.history), embedding_section(study, result.model, options.execution)};
+    finish(out, metrics, report, invocation);
     print_table(summary);
 }
 

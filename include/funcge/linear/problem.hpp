@@ -43,14 +43,18 @@ struct LinearProblem {
         return slopes;
     }
 
-    /// Xᵀ H X for some columns X, with H the loss's Hessian in the scores.
-    MatrixXd hessian_at(const VectorXd& scores, const MatrixXd& x) const {
-        if (loss.family() == Family::cox)
-            return cross_product(x, cox_hessian_times(as_values(scores), outcome.targets(), x));
+    /// H X for some columns X, with H the loss's Hessian in the scores.
+    MatrixXd hessian_times(const VectorXd& scores, const MatrixXd& x) const {
+        if (loss.family() == Family::cox) return cox_hessian_times(as_values(scores), outcome.targets(), x);
         VectorXd curvature(scores.size());
         loss.evaluate(as_values(scores), outcome.targets(),
                       {.curvature = std::span(curvature.data(), curvature.size())});
-        return cross_product(x, curvature.asDiagonal() * x);
+        return curvature.asDiagonal() * x;
+    }
+
+    /// Xᵀ H X
+    MatrixXd hessian_at(const VectorXd& scores, const MatrixXd& x) const {
+        return cross_product(x, hessian_times(scores, x));
     }
 
     /// P b

@@ -22,6 +22,11 @@ inline double f_tail(double f, double numerator, double denominator) {
                                   denominator / (denominator + numerator * f));
 }
 
+/// P(χ² > x)
+inline double chi_squared_tail(double x, double degrees) {
+    return x <= 0 ? 1 : Eigen::numext::igammac(degrees / 2, x / 2);
+}
+
 /// P(|T| > |t|)
 inline double t_two_sided(double t, double degrees) { return f_tail(t * t, 1, degrees); }
 

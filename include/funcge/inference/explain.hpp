@@ -1,0 +1,117 @@
+#pragma once
+
+#include <funcge/fitting.hpp>
+#include <funcge/inference/score_tests.hpp>
+#include <miracle/core/statistics/association.hpp>
+
+namespace funcge {
+
+struct ExplainOptions {
+    Index resamples = 60; ///< each is tuned afresh; 0 gives the tests without bands
+    double level = 0.95;
+};
+
+struct Explanation {
+    Fit fit;
+    std::vector<TermTest> tests;
+    // Like fit.model.reported_effects(): positions or genes × terms. Missing without resamples.
+    MatrixXd lower{};
+    MatrixXd upper{};
+    MatrixXd selected{}; ///< the share of resamples in which the effect is not zero
+};
+
+namespace detail {
+/// A fit's effects, and those of its relative without selection.
+struct EffectPair {
+    MatrixXd chosen;
+    MatrixXd unselected;
+
+    static EffectPair of(Fit fitted) {
+        MatrixXd chosen = fitted.model.reported_effects();
+        fitted.model.effects = fitted.unselected;
+        return {std::move(chosen), fitted.model.reported_effects()};
+    }
+};
+
+/// Genotypes become the curves that the model saw, so that every resample counts the same alleles.
+inline Data with_fixed_alleles(Data data, const Panel& panel) {
+    if (!panel.variants.empty())
+        data.input = Curves{panel.positions(), panel.values(data.input, sequence(sample_count(data.input)))};
+    return data;
+}
+
+/// A selected effect's spread alone would give a band of no width wherever nothing is selected. So
+/// the band is the hull of two normal intervals: around the fit, and around the fit without selection.
+inline void set_bands(const std::vector<EffectPair>& resamples, double level, Explanation& out) {
+    const EffectPair centre = EffectPair::of(out.fit);
+    out.lower = out.upper = out.selected =
+        MatrixXd::Constant(centre.chosen.rows(), centre.chosen.cols(), missing);
+    if (resamples.empty()) return;
+    const auto count = static_cast<double>(resamples.size());
+    const auto half_width = [&](MatrixXd EffectPair::*which) -> MatrixXd {
+        MatrixXd squares = MatrixXd::Zero(out.lower.rows(), out.lower.cols());
+        for (const EffectPair& resample : resamples) squares += (resample.*which - centre.*which).cwiseAbs2();
+        return miracle::normal_quantile((1 + level) / 2) * (squares / count).cwiseSqrt();
+    };
+    const MatrixXd chosen = half_width(&EffectPair::chosen);
+    const MatrixXd unselected = half_width(&EffectPair::unselected);
+    out.lower = (centre.chosen - chosen).cwiseMin(centre.unselected - unselected);
+    out.upper = (centre.chosen + chosen).cwiseMax(centre.unselected + unselected);
+    out.selected.setZero();
+    for (const EffectPair& resample : resamples)
+        out.selected += (resample.chosen.array() != 0).cast<double>().matrix();
+    out.selected /= count;
+}
+} // namespace detail
+
+/// Fits, tests each term, and repeats the whole tuning on resamples of the samples or groups for
+/// pointwise bands. The resamples keep the fit's form.
+template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,
+          PenaltyApproximation A = LocalLinear>
+Explanation explain(const Data& data, const Options& options = {}, const ExplainOptions& settings = {},
+                    L loss = {}, B bases = {}, A approximation = {}) {
+    require(settings.resamples == 0 || (settings.resamples >= 10 && settings.resamples <= 10'000),
+            "resamples must be 0, or 10 to 10000, not ", settings.resamples);
+    require(settings.level > 0 && settings.level < 1, "a confidence level lies between 0 and 1, not ",
+            settings.level);
+    miracle::ProgressMeter meter(options.progress, static_cast<double>(settings.resamples + 1));
+    Options inner = options;
+    inner.progress = meter.part();
+    const TrainingSample sample(data, sequence(data.rows()), loss);
+    Explanation result{fit<T>(data, inner, loss, bases, approximation), {}};
+    result.tests = test_terms(sample, result.fit.model, options.execution);
+
+    const Data fixed = detail::with_fixed_alleles(data, result.fit.model.projection.panel);
+    const Indices units = sample.units();
+    inner.progress = {};
+    inner.forms = {result.fit.choice.form};
+    if (result.fit.choice.form != Form::published)
+        inner.forms.push_back(Form::linear); // a resample may select nothing
+    if (result.fit.choice.form != Form::linear) inner.network.frobenius = {result.fit.choice.frobenius};
+    std::vector<detail::EffectPair> resamples(settings.resamples);
+    miracle::parallel_jobs(options.execution, settings.resamples, [&](Index b) {
+        miracle::Random random = miracle::Random(options.seed).fork(~1ULL).fork(b);
+        std::string cause = "a level of an exposure is too rare";
+        for (int attempt = 0; attempt < 20; ++attempt) {
+            const VectorXd counts = miracle::bootstrap_counts(units, random);
+            Indices rows;
+            for (Index i = 0; i < counts.size(); ++i)
+                rows.insert(rows.end(), static_cast<std::size_t>(counts[i]), sample.rows()[i]);
+            try {
+                Fit refitted = fit_rows<T>(fixed, rows, inner, loss, bases, approximation);
+                if (refitted.model.effects.terms != result.fit.model.effects.terms) continue;
+                refitted.model.positions = result.fit.model.positions;
+                resamples[b] = detail::EffectPair::of(std::move(refitted));
+            } catch (const DataError& error) { // such as a resample without cases
+                cause = error.what();
+                continue;
+            }
+            return meter.advance(1);
+        }
+        fail("the data are too few to resample: ", cause);
+    });
+    detail::set_bands(resamples, settings.level, result);
+    return result;
+}
+
+} // namespace funcge

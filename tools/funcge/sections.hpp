@@ -1,0 +1,28 @@
+#pragma once
+
+#include "common/report.hpp"
+
+#include <funcge/model.hpp>
+
+// The parts of FuncGE's reports.
+
+namespace tools {
+
+/// Like Model::reported_effects(); empty without resampling.
+struct Bands {
+    Eigen::MatrixXd lower{};
+    Eigen::MatrixXd upper{};
+    Eigen::MatrixXd selected{};
+    double level = 0;
+};
+
+/// A sentence on where a term acts.
+std::string describe_term(const funcge::Model& model, Index term);
+
+Section effects_section(const funcge::Model& model, const Bands& bands);
+Section scalars_section(const funcge::Model& model);
+Section tuning_section(const std::vector<funcge::Trial>& trials, const funcge::Choice& choice);
+Section prediction_section(std::string heading, std::string text, miracle::Family family,
+                           const Numbers& predictions, const funcge::Outcome& outcome);
+
+} // namespace tools

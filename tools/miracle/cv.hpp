@@ -1,0 +1,25 @@
+#pragma once
+
+#include "common/results.hpp"
+#include "inputs.hpp"
+
+#include <miracle/evaluation.hpp>
+
+// What `explain` shares with `cv`.
+
+namespace tools {
+
+miracle::CvOptions cv_options(const TrainArguments& arguments);
+
+struct CvOutput {
+    Json metrics;
+    Report report;
+    std::vector<Names> summary;
+};
+
+/// Writes predictions.tsv, and returns the rest for the command to finish.
+CvOutput write_validation(miracle::io::OutputDirectory& out, const TrainArguments& arguments,
+                          const miracle::Study& study, const miracle::CrossValidation<float>& result,
+                          Invocation& invocation);
+
+} // namespace tools
