@@ -33,9 +33,11 @@ miracle_add_tests(wide_kernels core/kernels_test.cpp)
 target_compile_definitions(test_wide_kernels PRIVATE MIRACLE_PORTABLE_BYTES=64)
 miracle_add_tests(core core/autodiff_test.cpp core/statistics_test.cpp)
 miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp miracle/weighting_test.cpp
-                  miracle/evaluation_test.cpp)
-miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitting_test.cpp)
-miracle_add_tests(readers miracle/readers_test.cpp funcge/genotypes_test.cpp)
+                  miracle/evaluation_test.cpp miracle/explanation_test.cpp)
+miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitting_test.cpp
+                  funcge/inference_test.cpp)
+miracle_add_tests(readers miracle/readers_test.cpp funcge/genotypes_test.cpp funcge/specimens_test.cpp)
+target_compile_definitions(test_readers PRIVATE MIRACLE_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
 
 file(GLOB examples CONFIGURE_DEPENDS ../examples/*.cpp)
 foreach(source ${examples})

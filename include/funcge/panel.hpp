@@ -134,7 +134,7 @@ private:
                 const int straight = agreement(variant, given.counted, given.other);
                 const int crossed = agreement(variant, given.other, given.counted);
                 const int score =
-                    std::max(straight, crossed) < 2
+                    std::max(straight, crossed) < (given.id == variant.id ? 1 : 2)
                         ? 0
                         : 2 * std::max(straight, crossed) + static_cast<int>(given.id == variant.id);
                 if (score <= best_score) continue;

@@ -2,6 +2,7 @@
 
 // MIRACLE's files. Link miracle::io.
 
+#include <miracle/core/io/checkpoint_directory.hpp>
 #include <miracle/io/cohort_files.hpp>
 #include <miracle/io/knowledge_files.hpp>
 #include <miracle/io/model_file.hpp>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <miracle/core/checkpoint.hpp>
 #include <miracle/core/optimisers/plateau.hpp>
 #include <miracle/core/progress.hpp>
 #include <miracle/network.hpp>
@@ -37,6 +38,11 @@ struct EpochRecord {
     LossWeights weights;
     Eigen::VectorXd task_losses;
     Eigen::VectorXd task_weights;
+
+    void persist(StateStream& stream) {
+        stream(stage, epoch, steps, seconds, loss, reconstruction, latent_penalty, validation_loss,
+               validation_accuracy, rate, weights, task_losses, task_weights);
+    }
 };
 
 /// How the encoder's weights start.
@@ -72,6 +78,8 @@ struct TrainOptions {
     std::uint64_t seed = 1;
     Execution execution{};
     ProgressCallback progress{};
+    /// If set, unfinished networks are saved there and taken up again, to the same end.
+    std::shared_ptr<Checkpoints> checkpoints{};
 
     void validate() const {
         execution.validate();

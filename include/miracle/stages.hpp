@@ -16,43 +16,22 @@ public:
         : member_(member), data_(data), options_(options),
           trainer_(member.network, data, options, std::move(weighting), random), tape_(options.execution),
           advance_(std::move(advance)), validation_scores_(data.size()),
-          validation_losses_(std::ssize(data)) {
+          validation_losses_(Eigen::VectorXd::Zero(std::ssize(data))) {
         tape_.track_parameters(false);
     }
 
     /// Stages count from 1.
-    void run(int stage) {
-        const Stage& plan = options_.stages[stage - 1];
-        if (plan.epochs == 0) return;
-        trainer_.begin_stage(plan.rate, stage == 2);
-        ReduceOnPlateau plateau(options_.plateau);
-        std::vector<Best> bests = contenders(stage);
-        validate();
-        // Untrained weights do not compete: they would score every sample the same.
-        if (!history_.empty()) keep_improvements(bests);
-
-        int epoch = 0;
-        while (epoch < plan.epochs) {
-            LossWeights weights = plan.weights;
-            if (options_.schedule) options_.schedule(stage, epoch + 1, weights);
-            history_.push_back(run_epoch(stage, ++epoch, weights));
-            plateau.observe(history_.back().validation_accuracy, trainer_.optimiser());
-            keep_improvements(bests);
-            if (!bests.empty() && std::ranges::all_of(bests, [&](const Best& best) {
-                    return best.stall.epochs() >= options_.patience;
-                }))
-                break;
+    void run(std::vector<int> stages) {
+        std::erase_if(stages, [&](int stage) { return options_.stages[stage - 1].epochs == 0; });
+        if (options_.checkpoints) resume();
+        for (const int stage : stages) {
+            if (stage > stage_) begin(stage);
+            advance_(stage < stage_ ? options_.stages[stage - 1].epochs : epoch_);
+            if (stage == stage_) complete_stage();
         }
-        advance_(plan.epochs - epoch);
-        for (const Best& best : bests)
-            for (std::size_t k = 0; k < best.values.size(); ++k)
-                best.parameters[k]->values() = best.values[k];
-        if (!bests.empty()) validate();
-        for (auto* parameter : member_.network.parameters()) {
-            if (!is_finite(parameter->values().template cast<double>().sum())) diverged(stage, epoch);
-            parameter->release_gradient();
-            parameter->freeze(false);
-        }
+        for (auto* parameter : member_.network.parameters()) parameter->freeze(false);
+        stage_ = finished;
+        checkpoint();
     }
 
     const std::vector<EpochRecord>& history() const { return history_; }
@@ -69,6 +48,83 @@ private:
         std::vector<Vector<T>> values{};
     };
 
+    static constexpr int finished = 4;
+
+    void begin(int stage) {
+        stage_ = stage;
+        epoch_ = 0;
+        trainer_.begin_stage(options_.stages[stage - 1].rate, stage == 2);
+        plateau_ = ReduceOnPlateau(options_.plateau);
+        bests_ = contenders(stage);
+        validate();
+        // Untrained weights do not compete: they would score every sample the same.
+        if (!history_.empty()) keep_improvements();
+    }
+
+    void complete_stage() {
+        const Stage& plan = options_.stages[stage_ - 1];
+        const auto has_stalled = [&](const Best& best) { return best.stall.epochs() >= options_.patience; };
+        while (epoch_ < plan.epochs && (bests_.empty() || !std::ranges::all_of(bests_, has_stalled))) {
+            LossWeights weights = plan.weights;
+            if (options_.schedule) options_.schedule(stage_, epoch_ + 1, weights);
+            history_.push_back(run_epoch(stage_, ++epoch_, weights));
+            plateau_.observe(history_.back().validation_accuracy, trainer_.optimiser());
+            keep_improvements();
+            checkpoint();
+        }
+        advance_(plan.epochs - epoch_);
+        for (const Best& best : bests_)
+            for (std::size_t k = 0; k < best.values.size(); ++k)
+                best.parameters[k]->values() = best.values[k];
+        if (!bests_.empty()) validate();
+        for (auto* parameter : member_.network.parameters()) {
+            if (!is_finite(parameter->values().template cast<double>().sum())) diverged(stage_, epoch_);
+            parameter->release_gradient();
+        }
+    }
+
+    void persist(StateStream& stream) {
+        const int before = stage_;
+        stream(stage_);
+        if (stage_ != before && stage_ != finished) begin(stage_); // gives the rest its shape
+        stream(epoch_, history_, validation_scores_, validation_losses_);
+        for (auto* parameter : member_.network.parameters())
+            stream(std::span(parameter->values().data(), parameter->size()));
+        if (stage_ == finished) return;
+        stream(trainer_);
+        if (stage_ > 0) stream(plateau_);
+        for (Best& best : bests_) stream(best.stall, best.values);
+    }
+
+    /// The key is a hash of the settings, the samples, the graph and the starting point. The scaling
+    /// stands for the betas.
+    void resume() {
+        TrainOptions o = options_;
+        StateStream run;
+        run(o.seed, o.batch, o.dropout, o.classifier_decay, o.early_stop, o.patience, o.plateau.factor,
+            o.plateau.patience, o.execution.instructions, o.architecture.variant, o.architecture.activation);
+        for (Stage& stage : o.stages) run(stage.epochs, stage.rate, stage.weights);
+        for (TaskData<T> task : data_)
+            run(task.training, task.training_targets, task.validation, task.validation_targets,
+                Vector<T>(task.feed.scaling().mean), Vector<T>(task.feed.scaling().factor));
+        for (SparseMatrix<float> mask : {member_.ontology->site_gene, member_.ontology->pathway_gene})
+            run(std::span(mask.innerIndexPtr(), mask.nonZeros()),
+                std::span(mask.valuePtr(), mask.nonZeros()));
+        persist(run);
+        key_ = std::hash<std::string>{}(run.bytes());
+        if (auto saved = options_.checkpoints->load(key_)) {
+            StateStream stream(std::move(*saved));
+            persist(stream);
+        }
+    }
+
+    void checkpoint() {
+        if (!options_.checkpoints || !options_.checkpoints->is_due(key_, stage_ == finished)) return;
+        StateStream stream;
+        persist(stream);
+        options_.checkpoints->save(key_, stream.bytes());
+    }
+
     std::vector<Best> contenders(int stage) {
         std::vector<Best> bests;
         if (!options_.early_stop) return bests;
@@ -76,24 +132,24 @@ private:
         else
             for (Index task = 0; task < std::ssize(data_); ++task)
                 bests.push_back({member_.network.classifier_parameters(data_[task].classifier), task});
-        std::erase_if(bests, [&](const Best& best) { return is_missing(loss_of(best.task, true)); });
+        std::erase_if(bests, [&](const Best& best) { return is_missing(loss_of(best.task)); });
         return bests;
     }
 
     /// `missing` without validation samples.
-    double loss_of(Index only, bool count_only = false) const {
+    double loss_of(Index only) const {
         double sum = 0;
         double count = 0;
         for (Index task = 0; task < std::ssize(data_); ++task) {
             if ((only >= 0 && task != only) || data_[task].validation.empty()) continue;
-            sum += count_only ? 0 : validation_losses_[task];
+            sum += validation_losses_[task];
             ++count;
         }
         return count > 0 ? sum / count : missing;
     }
 
-    void keep_improvements(std::vector<Best>& bests) const {
-        for (Best& best : bests) {
+    void keep_improvements() {
+        for (Best& best : bests_) {
             if (!best.stall.improves(-loss_of(best.task))) continue;
             best.values.resize(best.parameters.size());
             for (std::size_t k = 0; k < best.values.size(); ++k)
@@ -162,6 +218,11 @@ private:
     std::vector<Eigen::VectorXd> validation_scores_;
     Eigen::VectorXd validation_losses_;
     std::vector<EpochRecord> history_;
+    int stage_ = 0;
+    int epoch_ = 0;
+    ReduceOnPlateau plateau_;
+    std::vector<Best> bests_;
+    std::uint64_t key_ = 0;
 };
 
 } // namespace miracle

@@ -116,6 +116,12 @@ public:
         return losses;
     }
 
+    /// Between epochs, once the stage has begun.
+    void persist(StateStream& stream) {
+        stream(random_, optimiser_, gamma_, order_, state_.validation_accuracy);
+        persist_policy(weighting_, stream);
+    }
+
 private:
     struct Draw {
         double key;

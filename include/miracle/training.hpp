@@ -231,7 +231,7 @@ private:
             Prepared prepared = prepare_member(index, rows, random);
             StagedTraining<T, Weighting> training(prepared.member, prepared.data, options_, weighting_,
                                                   random, [&](double done) { meter.advance(done); });
-            for (const int stage : stages) training.run(stage);
+            training.run(stages);
             trained[index] = Trained{std::move(prepared.member), training.history(), rows.held_out,
                                      training.validation_scores()};
         };

@@ -63,3 +63,47 @@ TEST_CASE("curves come wide or long, and join phenotypes by id", "[readers]") {
     CHECK_THROWS_WITH(join("id,y\na,1\nb,tall\n", {.outcome = "y"}),
                       mentions("line 3: 'tall' in column 'y'"));
 }
+
+TEST_CASE("a .raw file takes its positions from a map or its ids", "[readers]") {
+    namespace files = funcge::io;
+    const Scratch scratch;
+    const auto raw = scratch.write(
+        "g.raw",
+        "FID IID PAT MAT SEX PHENOTYPE v_1_G v_1_HET v2_C\nf a 0 0 1 -9 2 0 NA\ng a 0 0 1 -9 1 1 0\n");
+    CHECK_THROWS_WITH(files::read_genotypes(raw, {"1"}), mentions("no positions"));
+    scratch.write("g.bim", "1 v2 0 200 C T\n1 v_1 0 100 A G\n");
+    const files::NamedInput input = files::read_genotypes(raw, {"1"});
+    const auto& genotypes = std::get<funcge::Genotypes>(input.input);
+    CHECK(input.samples == miracle::Names{"f_a", "g_a"});
+    CHECK(flat(genotypes.dosages) == std::vector<double>{2, 1, -1, 0});
+    CHECK(miracle::concat(genotypes.variants[0].position, genotypes.variants[0].counted,
+                          genotypes.variants[0].other) == "100GA");
+    const auto by_id = files::read_genotypes(
+        scratch.write("h.raw", "FID IID PAT MAT SEX PHENOTYPE 1:50_G(/A) 2:9_C\nf a 0 0 1 -9 2 1\n"), {"1"});
+    CHECK(std::get<funcge::Genotypes>(by_id.input).variants.at(0).position == 50);
+}
+
+#ifdef MIRACLE_HTSLIB
+TEST_CASE("a VCF gives a dosage for each alternative allele", "[readers]") {
+    namespace files = funcge::io;
+    const Scratch scratch;
+    const std::string header =
+        "##fileformat=VCFv4.2\n##FORMAT=<ID=GT,Number=1,Type=String,Description=\"\">\n"
+        "##FORMAT=<ID=DS,Number=A,Type=Float,Description=\"\">\n#"
+        "CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO";
+    const std::string body = "\tFORMAT\ta\tb\tc\nchr1\t10\t.\tA\tG,T\t.\t.\t.\tGT\t1|2\t./"
+                             "1\t2\nchr1\t20\t.\tC\tT\t.\t.\t.\tGT:DS\t0/1:0.75\t1/1:.\t./.:.\n"
+                             "chr2\t5\t.\tC\tT\t.\t.\t.\tGT\t0/0\t0/0\t0/0\n";
+    const auto dosages = [&](const std::string& text, bool calls_only = false) {
+        return flat(
+            std::get<funcge::Genotypes>(
+                files::read_genotypes(scratch.write("g.vcf", text), {"1"}, {.calls_only = calls_only}).input)
+                .dosages);
+    };
+    CHECK(dosages(header + body) == std::vector<double>{1, -1, 0, 1, -1, 2, 0.75, 2, -1});
+    CHECK(dosages(header + body, true)[6] == 1);
+    CHECK_THROWS_WITH(dosages(header + "\n"), mentions("no samples"));
+    CHECK_THROWS_WITH(dosages(header + body + "chr1\t30\t.\tC\tT\t.\t.\t.\tGT\t0/0\n"),
+                      mentions("record 4 is malformed"));
+}
+#endif

@@ -196,3 +196,62 @@ TEST_CASE("annotations and gene sets come in their usual layouts", "[readers]") 
     CHECK((sets[0].genes == std::vector<GeneLink>{"A", {"B", 0.5F}, "HGNC:12"}));
     CHECK_THROWS_WITH(io::read_gmt(scratch.write("g", "set A B\n")), mentions("line 1") && mentions("tabs"));
 }
+
+TEST_CASE("a NumPy matrix is read in either order, and its header is not trusted", "[readers]") {
+    const Scratch scratch;
+    scratch.write("x.samples.txt", "S1\r\nS2\r\nS3\r\n");
+    scratch.write("x.probes.txt", "cg001\ncg002\n");
+    const auto read = [&](const std::string& order, const std::string& shape,
+                          const std::vector<float>& values) {
+        const std::string header =
+            "{'descr': '<f4', 'fortran_order': " + order + ", 'shape': (" + shape + "), }  \n";
+        const std::string start =
+            std::string("\x93NUMPY\x01\x00", 8) + static_cast<char>(header.size()) + '\0';
+        return io::read_betas(scratch.write(
+            "x.npy",
+            start + header + std::string(reinterpret_cast<const char*>(values.data()), 4 * values.size())));
+    };
+    const std::vector<float> by_probe{0.1F, 0.25F, 1, std::nanf(""), 0.5F, 0};
+    const std::vector<float> by_sample{0.1F, std::nanf(""), 0.25F, 0.5F, 1, 0};
+    for (const Betas& betas : {read("False", "2, 3", by_probe), read("True", "3, 2", by_probe),
+                               read("False", "3, 2", by_sample)}) {
+        CHECK(std::vector{betas(0, 0), betas(1, 0), betas(2, 0), betas(1, 1)} ==
+              std::vector{0.1, 0.25, 1.0, 0.5});
+        CHECK(is_missing(betas(0, 1)));
+    }
+    CHECK_THROWS_WITH(read("False", "2, 3", {0.1F}), mentions("truncated"));
+    CHECK_THROWS_WITH(read("False", "6,", by_probe), mentions("1 axes"));
+    CHECK_THROWS_WITH(read("False", "99999999999, 99999999999", by_probe),
+                      mentions("but there are 2 probe ids"));
+}
+
+TEST_CASE("awkward names stay text in our tables, and come back", "[readers]") {
+    const Scratch scratch;
+    const Names names{"=SUM(A1)",
+                      "+1",
+                      "-x",
+                      "@a",
+                      "a\tb",
+                      "say \"hi\"",
+                      "two\rlines",
+                      "'=quoted",
+                      "#3",
+                      "it's",
+                      std::string(1 << 20, 'x')};
+    io::OutputFile file(scratch / "table");
+    io::TableWriter writer(file, {"name", "value"});
+    for (const auto& name : names) writer.row(name, -1.5);
+    file.commit();
+    CHECK(contents(scratch / "table").starts_with("name\tvalue\n'=SUM(A1)\t-1.5\n'+1\t-1.5\n'-x\t"));
+    CHECK((io::Table::read(scratch / "table").text("name") == names));
+}
+
+TEST_CASE("input past the limits is refused", "[readers]") {
+    const Scratch scratch;
+    CHECK_THROWS_WITH(io::read_betas(scratch.write("long", std::string(io::max_line_bytes + 1, 'x'))),
+                      mentions("limit of 64 MiB"));
+    std::string wide;
+    for (std::size_t column = 0; column <= io::max_columns; ++column) wide += "a\t";
+    CHECK_THROWS_WITH(io::read_betas(scratch.write("wide", wide + "\n" + wide)),
+                      mentions("more columns than the limit"));
+}

@@ -250,7 +250,7 @@ std::string to_svg(const HeatMap& map) {
         canvas.box(key, top + 3 * step, 14, 3.3, diverging(1 - step / 20.0));
     for (const int sign : {1, 0, -1}) canvas.text(key + 19, top + 66 - 60 * sign, concat(sign * largest));
     canvas.turned_text(key + 60, top + 62, map.scale_label, "middle", -90);
-    canvas.text(key, top + 148, "● q < 0.05");
+    canvas.text(key, top - 14, "● q < 0.05");
     return canvas.finish(map.title, key + 80,
                          top + std::max(160.0, static_cast<double>(map.rows.size()) * cell_height + 10));
 }

@@ -11,6 +11,8 @@ struct InputArguments {
     std::string value;
     std::string genotypes;
     std::string region;
+    std::string map;
+    bool calls_only = false;
     std::string genes;
     std::string pheno;
 };

@@ -31,7 +31,8 @@ io::NamedInput read_input(const InputArguments& arguments, const Panel& trained,
                                   ? io::Region{trained.chromosome, std::ranges::min(trained.positions()),
                                                std::ranges::max(trained.positions())}
                                   : io::Region::parse(arguments.region);
-    io::NamedInput genotypes = io::read_genotypes(arguments.genotypes, region);
+    io::NamedInput genotypes =
+        io::read_genotypes(arguments.genotypes, region, {arguments.map, arguments.calls_only});
     const MatrixXd& dosages = std::get<Genotypes>(genotypes.input).dosages;
     console.note(
         concat("region ", region.text(), ": ", dosages.cols(), " variants, ", dosages.rows(), " samples"));

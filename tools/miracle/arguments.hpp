@@ -34,6 +34,8 @@ struct TrainArguments {
     std::vector<double> beta{miracle::LossWeights{}.beta};
     std::vector<double> gamma{miracle::LossWeights{}.gamma};
 
+    bool resume = false;
+    double checkpoint_seconds = 10;
     double holdout = 0;
     std::string model; ///< to extend
     Index folds = 5;

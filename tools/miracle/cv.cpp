@@ -157,7 +157,7 @@ void cross_validate(const TrainArguments& arguments, Invocation& invocation) {
     const auto result =
         miracle::cross_validate(inputs.study, inputs.knowledge, options, cv, weighting(arguments));
     const CvOutput output = write_validation(out, arguments, inputs.study, result, invocation);
-    finish(out, output.metrics, output.report, invocation);
+    finish_training(out, output.metrics, output.report, arguments, options, invocation);
     print_table(output.summary);
 }
 

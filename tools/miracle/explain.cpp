@@ -89,7 +89,7 @@ void explain(const TrainArguments& arguments, Invocation& invocation) {
     report.title = "MIRACLE: pathways, genes and sites";
     report.conclusions.insert(report.conclusions.begin(), conclusions.begin(), conclusions.end());
     report.sections.insert(report.sections.begin(), findings_section(nodes, result.tasks));
-    finish(out, output.metrics, report, invocation);
+    finish_training(out, output.metrics, report, arguments, options, invocation);
     print_table(summary);
 }
 

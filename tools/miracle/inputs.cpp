@@ -1,6 +1,8 @@
 #include "inputs.hpp"
 #include "common/results.hpp"
 
+#include <miracle/core/io/checkpoint_directory.hpp>
+#include <miracle/core/statistics/metrics.hpp>
 #include <miracle/io/cohort_files.hpp>
 #include <miracle/io/knowledge_files.hpp>
 #include <miracle/weighting/grad_norm.hpp>
@@ -101,10 +103,25 @@ TrainOptions train_options(const TrainArguments& arguments, const Invocation& in
             for_stage(arguments.rates, stage, "--rates"),
             {for_stage(arguments.alpha, stage, "--alpha"), for_stage(arguments.beta, stage, "--beta"),
              for_stage(arguments.gamma, stage, "--gamma")}};
+    const std::string policy = concat(arguments.weighting, " ", as_vector(arguments.thresholds).transpose());
+    options.checkpoints = std::make_shared<io::CheckpointDirectory>(
+        io::Path(arguments.out) / "checkpoints", policy, arguments.resume, arguments.checkpoint_seconds);
     options.seed = invocation.seed;
     options.execution = invocation.execution;
     options.validate();
     return options;
+}
+
+void finish_training(io::OutputDirectory& out, const Json& metrics, const Report& report,
+                     const TrainArguments& arguments, const TrainOptions& options, Invocation& invocation) {
+    const auto& checkpoints = dynamic_cast<const io::CheckpointDirectory&>(*options.checkpoints);
+    if (arguments.resume)
+        invocation.console.note(
+            checkpoints.resumed() > 0
+                ? concat("resumed ", checkpoints.resumed(), " networks from checkpoints")
+                : "no checkpoint matched these data and options, so training started afresh");
+    finish(out, metrics, report, invocation);
+    checkpoints.clear();
 }
 
 AnyWeighting weighting(const TrainArguments& arguments) {

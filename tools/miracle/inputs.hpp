@@ -1,6 +1,7 @@
 #pragma once
 
 #include "arguments.hpp"
+#include "common/results.hpp"
 
 #include <miracle/weighting/policy.hpp>
 
@@ -16,6 +17,11 @@ struct Inputs {
 miracle::TrainOptions train_options(const TrainArguments& arguments, const Invocation& invocation);
 miracle::AnyWeighting weighting(const TrainArguments& arguments);
 Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation);
+
+/// Commits the results, and only then removes the checkpoints that train_options() set up.
+void finish_training(miracle::io::OutputDirectory& out, const Json& metrics, const Report& report,
+                     const TrainArguments& arguments, const miracle::TrainOptions& options,
+                     Invocation& invocation);
 
 /// Betas to predict, with the covariates that `wanted` describes.
 struct NewSamples {

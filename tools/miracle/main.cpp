@@ -57,6 +57,9 @@ void declare_training(Options& options, TrainArguments& a) {
                 "The median variance's weight in each site's scaling");
     options.add("--validation-folds K", o.validation_folds,
                 "Each network validates on 1/K of the training samples");
+    options.flag("--resume", a.resume, "Take up an interrupted run from its checkpoints");
+    options.add("--checkpoint-every SECONDS", a.checkpoint_seconds,
+                "How often a network in training is saved");
     options.add("--patience N", o.patience, "Epochs without improvement that end a stage");
     options.flag("--no-early-stop", o.early_stop, "Run every epoch and keep the last weights", false);
 }

@@ -128,7 +128,7 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
     report.sections = {
         accuracy_section(study, by_task, summary, ""), data_section(study, *result.model.members[0].ontology),
         training_section(study, result.history), embedding_section(study, result.model, options.execution)};
-    finish(out, metrics, report, invocation);
+    finish_training(out, metrics, report, arguments, options, invocation);
     print_table(summary);
 }
 

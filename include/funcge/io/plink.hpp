@@ -38,13 +38,21 @@ inline double plink_position(const Path& path, Index line, const std::string& fi
 
 /// PLINK 1's .bed, with the .bim and .fam beside it. Only the region's bytes are read.
 inline NamedInput read_bed(const Path& bed, const Region& region) {
+    if (bed != without_gz(bed))
+        fail(bed.string(), ": a .bed file is read by position, so it must be unpacked first");
     const BinaryFile file(bed);
     const std::string magic = file.read(0, 3);
     if (magic == std::string("\x6C\x1B\x00", 3))
         fail(bed.string(), ": the file is sample-major; rewrite it with plink --make-bed");
     if (magic != "\x6C\x1B\x01") fail(bed.string(), ": this is not a PLINK 1 .bed file");
 
-    const Path fam = Path(bed).replace_extension(".fam");
+    const auto beside = [&](const std::string& extension) {
+        const Path packed = Path(bed).replace_extension(extension + ".gz");
+        return std::filesystem::exists(packed) && !std::filesystem::exists(without_gz(packed))
+                   ? packed
+                   : without_gz(packed);
+    };
+    const Path fam = beside(".fam");
     Names families;
     Names individuals;
     detail::for_plink_rows(fam, 6, max_columns, [&](const Names& fields, Index) {
@@ -54,7 +62,7 @@ inline NamedInput read_bed(const Path& bed, const Region& region) {
     Names ids = detail::plink_ids(fam, families, individuals);
     const Index samples = std::ssize(ids);
 
-    const Path bim = Path(bed).replace_extension(".bim");
+    const Path bim = beside(".bim");
     detail::RegionFilter filter(bim, region);
     Genotypes genotypes{region.chromosome, {}, {}};
     Indices wanted;

@@ -51,10 +51,15 @@ public:
         if (*chromosomes_.insert(chromosome_name(chromosome)).first != region_.chromosome) return false;
         span_ = {std::min(span_.from, position), std::max(span_.to, position)};
         if (position < region_.from || position > region_.to) return false;
-        if (++accepted_ * samples > max_region_calls)
+        ++accepted_;
+        require_within_limit(samples);
+        return true;
+    }
+
+    void require_within_limit(Index samples) const {
+        if (accepted_ * samples > max_region_calls)
             fail(path_.string(), ": region ", region_.text(), " holds more than the limit of ",
                  max_region_calls, " calls; choose a smaller one");
-        return true;
     }
 
     void require_some() const {

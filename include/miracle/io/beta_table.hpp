@@ -136,10 +136,7 @@ private:
     }
 
     /// A GDC file holds one sample, and its name is the file's.
-    std::string only_sample() const {
-        const Path name = table_.path().filename();
-        return (name.extension() == ".gz" ? name.stem() : name).stem().string();
-    }
+    std::string only_sample() const { return without_gz(table_.path()).stem().string(); }
 
     std::string parse(const Record& record, const BetaBuilder& builder, BetaCode* codes) const {
         FieldCursor cursor(record.text, table_.separator());

@@ -3,6 +3,7 @@
 #include <miracle/cohort.hpp>
 #include <miracle/core/io/table.hpp>
 #include <miracle/io/beta_table.hpp>
+#include <miracle/io/npy.hpp>
 #include <miracle/io/packed_betas.hpp>
 
 namespace miracle::io {
@@ -48,6 +49,7 @@ inline BetaFile read_beta_file(const Path& path, const BetaOptions& options = {}
         require(!options.m_values, path.string(), " is packed, so it holds betas and not M-values");
         return open_packed(path);
     }
+    if (detail::is_npy(path)) return {detail::NpyReader(path, options).read()};
     TableReader reader(path);
     return {detail::BetaTableReader(reader, options).read(), detail::series_matrix_sheet(reader)};
 }

@@ -39,6 +39,8 @@ public:
         gamma *= static_cast<double>(tasks) / gamma.sum();
     }
 
+    void persist(StateStream& stream) { stream(first_losses_, norms_, ratios_); }
+
 private:
     static constexpr double tiny = 1e-12;
     static constexpr double least_weight = 1e-3; ///< a step could otherwise make a weight negative

@@ -20,6 +20,8 @@ public:
         gamma /= gamma.sum();
     }
 
+    void persist(StateStream& stream) { stream(logarithms_); }
+
 private:
     double step_size_;
     Eigen::VectorXd logarithms_;

@@ -36,6 +36,8 @@ public:
         }
     }
 
+    static void persist(StateStream& /*stream*/) {} // the members are only scratch space
+
 private:
     Eigen::MatrixXd gram_;
     Eigen::VectorXd slopes_;

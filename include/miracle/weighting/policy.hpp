@@ -1,11 +1,12 @@
 #pragma once
 
+#include <miracle/core/checkpoint.hpp>
 #include <miracle/core/random.hpp>
 
 #include <Eigen/Core>
 
+#include <any>
 #include <concepts>
-#include <functional>
 
 namespace miracle {
 
@@ -21,7 +22,8 @@ struct TaskStep {
 };
 
 /// A task-weighting policy sets γ, which holds its last values and starts at 1/T. Each network
-/// trains with its own copy of the policy. To get gradients, add `TaskGradients gradients() const`.
+/// trains with its own copy of the policy. To get gradients, add `TaskGradients gradients() const`. A policy
+/// that changes as it runs needs `void persist(StateStream&)` to be checkpointed.
 template <class W>
 concept TaskWeighting =
     std::copy_constructible<W> && requires(W& policy, const TaskStep& step, Eigen::VectorXd& gamma,
@@ -33,23 +35,41 @@ TaskGradients gradients_wanted(const W& policy) {
     else return TaskGradients::none;
 }
 
+template <TaskWeighting W>
+void persist_policy(W& policy, StateStream& stream) {
+    constexpr bool is_constant = requires(const W& constant, const TaskStep& step, Eigen::VectorXd& gamma,
+                                          Random& random) { constant.weigh(step, gamma, random); };
+    if constexpr (requires { policy.persist(stream); }) policy.persist(stream);
+    else
+        require(
+            is_constant,
+            "checkpoints need a weighting policy whose weigh() is const, or that has persist(StateStream&)");
+}
+
 /// Holds any policy, for a choice made at run time.
 class AnyWeighting {
 public:
     template <class W>
         requires(!std::same_as<W, AnyWeighting> && TaskWeighting<W>)
     AnyWeighting(W policy) // NOLINT(google-explicit-constructor)
-        : gradients_(gradients_wanted(policy)),
-          weigh_([policy](const TaskStep& step, Eigen::VectorXd& gamma, Random& random) mutable {
-              policy.weigh(step, gamma, random);
-          }) {}
+        : gradients_(gradients_wanted(policy)), policy_(std::move(policy)),
+          weigh_([](std::any& held, const TaskStep& step, Eigen::VectorXd& gamma, Random& random) {
+              std::any_cast<W&>(held).weigh(step, gamma, random);
+          }),
+          persist_(
+              [](std::any& held, StateStream& stream) { persist_policy(std::any_cast<W&>(held), stream); }) {}
 
     TaskGradients gradients() const { return gradients_; }
-    void weigh(const TaskStep& step, Eigen::VectorXd& gamma, Random& random) { weigh_(step, gamma, random); }
+    void weigh(const TaskStep& step, Eigen::VectorXd& gamma, Random& random) {
+        weigh_(policy_, step, gamma, random);
+    }
+    void persist(StateStream& stream) { persist_(policy_, stream); }
 
 private:
     TaskGradients gradients_;
-    std::function<void(const TaskStep&, Eigen::VectorXd&, Random&)> weigh_;
+    std::any policy_;
+    void (*weigh_)(std::any&, const TaskStep&, Eigen::VectorXd&, Random&);
+    void (*persist_)(std::any&, StateStream&);
 };
 
 static_assert(TaskWeighting<AnyWeighting>);

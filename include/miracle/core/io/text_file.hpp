@@ -17,6 +17,10 @@ using Path = std::filesystem::path;
 
 inline std::string system_message() { return std::generic_category().message(errno); }
 
+inline Path without_gz(Path path) {
+    return path.extension() == ".gz" || path.extension() == ".bgz" ? path.replace_extension() : path;
+}
+
 /// A file, plain or gzip, as UTF-8 without a byte-order mark.
 class TextFile {
 public:

@@ -38,6 +38,13 @@ public:
             }
     }
 
+    /// Saves or restores the rates and the moments; see StateStream.
+    template <class Stream>
+    void persist(Stream& stream) {
+        for (auto& group : groups_) stream(group.rate);
+        for (Moments& moments : moments_) stream(moments.first, moments.second, moments.steps);
+    }
+
 private:
     struct Moments {
         Buffer<T> first;

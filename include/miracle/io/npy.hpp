@@ -1,0 +1,129 @@
+#pragma once
+
+#include <miracle/core/io/records.hpp>
+#include <miracle/io/beta_builder.hpp>
+
+#if __has_include(<xtensor/io/xnpy.hpp>)
+#include <xtensor/io/xnpy.hpp>
+#else
+#include <xtensor/xnpy.hpp>
+#endif
+
+#include <regex>
+
+namespace miracle::io::detail {
+
+inline bool is_npy(const Path& path) { return without_gz(path).extension() == ".npy"; }
+
+/// A NumPy matrix X.npy, with its ids one to a line in X.samples.txt and X.probes.txt. xtensor parses
+/// the header; its loader would trust the claimed size and hold the whole array.
+class NpyReader {
+public:
+    NpyReader(const Path& path, const BetaOptions& options) : path_(path), options_(options), file_(path) {
+        read_header();
+    }
+
+    Betas read() {
+        Names samples = read_ids("samples");
+        Names probes = read_ids("probes");
+        const bool probes_first = shape_ == std::vector{probes.size(), samples.size()};
+        if (!probes_first && shape_ != std::vector{samples.size(), probes.size()})
+            fail(path_.string(), ": the array is ", shape_[0], " x ", shape_[1], ", but there are ",
+                 probes.size(), " probe ids and ", samples.size(), " sample ids");
+        if (probes.size() == samples.size() && probes.size() > 1)
+            fail(path_.string(), ": the array is square, so its orientation is unknown; save it as a table");
+        const bool probes_in_rows = probes_first != is_fortran_;
+        Names& rows = probes_in_rows ? probes : samples;
+        BetaBuilder builder(path_, probes_in_rows ? samples : probes, probes_in_rows, options_);
+        const Index run = std::max<Index>(1, (Index{1} << 20U) / builder.width());
+        for (Index first = 0; first < std::ssize(rows); first += run) {
+            const Index count = std::min(run, std::ssize(rows) - first);
+            const std::vector<double> values = read_values(count * builder.width());
+            BetaCode* codes = builder.add_rows(count);
+            for (Index k = 0; k < std::ssize(values); ++k) {
+                if (is_missing(values[k])) codes[k] = missing_code;
+                else if (!builder.encode(values[k], codes[k]))
+                    reject(values, k, rows[first + k / builder.width()], builder);
+            }
+        }
+        return builder.finish(std::move(rows));
+    }
+
+private:
+    std::string take_bytes(std::size_t count) {
+        while (pending_.size() < count)
+            if (!file_.read(pending_, count - pending_.size()))
+                fail(path_.string(), ": the file is truncated");
+        std::string bytes = pending_.substr(0, count);
+        pending_.erase(0, count);
+        return bytes;
+    }
+
+    void read_header() {
+        const std::string start = take_bytes(8);
+        if (!start.starts_with("\x93NUMPY") || start[6] < 1 || start[6] > 3)
+            fail(path_.string(), ": this is not a NumPy file");
+        std::uint32_t length = 0;
+        take_bytes(start[6] == 1 ? 2 : 4).copy(reinterpret_cast<char*>(&length), sizeof length);
+        if (length < 16 || length > 1000)
+            fail(path_.string(), ": the header claims ", length, " bytes, which no plain matrix has");
+        const std::string header = take_bytes(length);
+        std::string type;
+        try {
+            // xtensor reads before its buffer if a part of the dictionary is blank.
+            if (!std::regex_match(header,
+                                  std::regex(R"(\{('\w+': ('[^']+'|\w+|\([\d, L]*\)),? ?){3}\} *\n)")))
+                throw std::runtime_error("it is not that of a plain matrix");
+            xt::detail::parse_header(header, type, &is_fortran_, shape_);
+        } catch (const std::exception& error) {
+            fail(path_.string(), ": the header cannot be read: ", error.what());
+        }
+        if (shape_.size() != 2) fail(path_.string(), ": the array has ", shape_.size(), " axes, not 2");
+        if (type != "<f4" && type != "<f8")
+            fail(path_.string(), ": the values have type '", type, "'; save them as float32 or float64");
+        is_double_ = type == "<f8";
+    }
+
+    Names read_ids(const std::string& kind) const {
+        const Path list = without_gz(path_).replace_extension("." + kind + ".txt");
+        if (!std::filesystem::exists(list))
+            fail(path_.string(), ": a NumPy file has no ids; list the ", kind, " one to a line in ",
+                 list.string());
+        Names ids;
+        RecordReader reader(list);
+        for (Record record; reader.next(record);)
+            if (!is_blank(record)) ids.emplace_back(FieldCursor(record.text, '\t').next());
+        if (ids.empty()) fail(list.string(), ": the file is empty");
+        return ids;
+    }
+
+    std::vector<double> read_values(Index count) {
+        const std::string bytes = take_bytes(count * (is_double_ ? sizeof(double) : sizeof(float)));
+        std::vector<double> values(count);
+        if (is_double_) std::memcpy(values.data(), bytes.data(), bytes.size());
+        for (Index k = 0; k < count && !is_double_; ++k) {
+            float value = 0;
+            std::memcpy(&value, &bytes[k * sizeof value], sizeof value);
+            values[k] = value;
+        }
+        return values;
+    }
+
+    [[noreturn]] void reject(std::vector<double> values, Index at, const std::string& row,
+                             const BetaBuilder& builder) const {
+        const double value = values[at];
+        std::erase_if(values, is_missing);
+        fail(path_.string(), ": a value of '", row, "' ",
+             builder.complaint(value, std::ranges::min(values), std::ranges::max(values)));
+    }
+
+    Path path_;
+    const BetaOptions& options_;
+    TextFile file_;
+    std::string pending_;
+    std::vector<std::size_t> shape_;
+    bool is_fortran_ = false;
+    bool is_double_ = false;
+};
+
+} // namespace miracle::io::detail

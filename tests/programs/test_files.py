@@ -1,0 +1,96 @@
+"""Nothing is lost: interrupted runs, released files, and users' real downloads."""
+
+import random
+import signal
+import subprocess
+import time
+
+from harness import BIN, DATA, ROOT, ProgramTest, needs_data, read_table
+
+RELEASED = ROOT / "tests" / "released"
+
+
+class Files(ProgramTest):
+    def test_resume_ends_with_the_same_model(self):
+        data = [*self.simulate_cohorts(), "--epochs", "40,30,30", "--ensemble", 3, "--patience", 25]
+        for weighting, stop in (("gradnorm", signal.SIGKILL), ("pwinval", signal.SIGINT)):
+            train = ["train", *data, "--weighting", weighting]
+            self.call("miracle", *train, "--out", "whole")
+            words = [BIN / "miracle", *train, "--out", self.dir / weighting, "--checkpoint-every", 0, "--resume"]
+            checkpoints = self.dir / weighting / "checkpoints"
+            for saves in (3, 45, 80):  # into different stages
+                with subprocess.Popen([*map(str, words), "--threads", "1"], stderr=subprocess.DEVNULL) as process:
+                    seen = set()
+                    while len(seen) < saves and process.poll() is None:
+                        seen |= {path.stat().st_mtime_ns for path in checkpoints.glob("[!.]*")}
+                        time.sleep(0.001)
+                    process.send_signal(stop)
+                if process.returncode != 0:
+                    self.assertFalse((self.dir / weighting / "model.miracle").exists())
+                if len(list(checkpoints.glob("[!.]*"))) > 1:
+                    break
+            self.assertIn("resumed", self.call("miracle", *train, "--out", weighting, "--resume").stderr)
+            models = [(self.dir / out / "model.miracle").read_bytes() for out in ("whole", weighting)]
+            self.assertEqual(*models)
+            self.assertFalse(checkpoints.exists())
+
+    def test_released_files_still_open(self):
+        miracle = ["--model", RELEASED / "model.miracle", "--betas", RELEASED / "betas.pack"]
+        funcge = ["--model", RELEASED / "model.funcge", "--curves", RELEASED / "curves.tsv"]
+        runs = {
+            "miracle": [*miracle, "--samples", RELEASED / "samples.tsv"],
+            "funcge": [*funcge, "--pheno", RELEASED / "pheno.tsv", "--times", 0.5],
+        }
+        for program, arguments in runs.items():
+            self.call(program, "predict", *arguments, "--out", "p.tsv")
+            for found, then in zip(
+                read_table(self.dir / "p.tsv"), read_table(RELEASED / f"{program}.tsv"), strict=True
+            ):
+                self.assertEqual(found.pop("sample"), then.pop("sample"))
+                for key, value in then.items():
+                    self.assertAlmostEqual(float(found[key]), float(value), delta=1e-4)
+
+    def test_damaged_files_and_full_disks_are_refused(self):
+        pack = bytearray((RELEASED / "betas.pack").read_bytes())
+        pack[len(pack) // 2] ^= 1
+        (self.dir / "betas.pack").write_bytes(pack)
+        predict = ["miracle", "predict", "--model", RELEASED / "model.miracle", "--samples", RELEASED / "samples.tsv"]
+        self.refused("checksum", *predict, "--betas", "betas.pack")
+        self.refused("No space left", *predict, "--betas", RELEASED / "betas.pack", "--out", "/dev/full")
+        self.refused("not a FuncGE model", "funcge", "predict", "--model", RELEASED / "model.miracle", "--curves", "x")
+        (self.dir / "late.tsv").write_text("id\t0\t0.5\t1.5\nS1\t1\t1\t1\n")
+        late = ["--curves", "late.tsv", "--pheno", RELEASED / "pheno.tsv"]
+        self.refused("outside the model's range", "funcge", "predict", "--model", RELEASED / "model.funcge", *late)
+
+    @needs_data
+    def test_methylation_specimens(self):
+        outcomes = {
+            "geo_series_matrix_GSE158089.txt": "packed 14 samples",
+            "geo_series_matrix_GSE41169.edited_upstream.txt": "packed 5 samples",
+            "geo_series_matrix_GSE72777_empty_table.txt.gz": "supplementary files",
+            "geo_suppl_GSE133355_messy_header.from_xlsx.tsv": "header conflicts",
+            "geo_suppl_GSE50660_processed_tabs_named_csv.csv": "packed 464 samples",
+            "geo_suppl_GSE53045_signals_detection_pval.txt": "intensities",
+            "r_write_csv_GSE50660.csv": "packed 464 samples",
+            "r_write_table_default.txt": "packed 12 samples",
+            "r_write_table_tab.tsv": "packed 12 samples",
+            "tcga_gdc_hm27_level3_hg38.txt": "packed 1 samples",
+        }
+        for name, outcome in outcomes.items():
+            pack = ["miracle", "pack", "--betas", DATA / "formats/methylation" / name, "--out", "x.pack"]
+            self.assertIn(outcome, self.call(*pack, status=0 if outcome.startswith("packed") else 1).stderr)
+
+    @needs_data
+    def test_bed_and_vcf_give_the_same_fit(self):
+        lct = DATA / "formats/genotypes/plink_vcf_lct"
+        draw = random.Random(1)
+        ids = [line.split()[1] for line in (lct / "LCT.fam").read_text().splitlines()]
+        (self.dir / "y.tsv").write_text(
+            "id\ty\n" + "".join(f"{i}\t{draw.random() + k / 300}\n" for k, i in enumerate(ids))
+        )
+        model = ["--region", 2, "--pheno", "y.tsv", "--outcome", "y", "--family", "gaussian", "--lambda", 0]
+        for name in ("LCT.bed", "LCT.vcf.gz"):
+            self.call("funcge", "fit", "--genotypes", lct / name, *model, "--out", name)
+        self.assertEqual(*(read_table(self.dir / name / "effects.tsv") for name in ("LCT.bed", "LCT.vcf.gz")))
+        predict = ["funcge", "predict", "--model", "LCT.bed/model.funcge", "--genotypes"]
+        self.assertEqual(*(self.call(*predict, lct / name).stdout for name in ("LCT.bed", "LCT.vcf.gz")))
