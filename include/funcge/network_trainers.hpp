@@ -55,12 +55,10 @@ public:
           adam_(groups_),
           descent_(options_.optimiser == Optimiser::descent ? groups_ : miracle::ParameterGroups<T>{}) {}
 
-    /// Returns the loss.
-    double backward(const LinearProblem& problem, miracle::Var<T> scores) {
+    void backward(const LinearProblem& problem, miracle::Var<T> scores) {
         const miracle::Var<T> loss = apply_loss(tape, problem.loss, scores, problem.outcome.targets());
         if (!is_finite(loss.scalar())) fail("the network diverged; lower its learning rates");
         tape.backward(loss);
-        return loss.scalar();
     }
 
     /// Returns whether no parameter moved further than the tolerance. That takes a copy of them all,
@@ -174,15 +172,9 @@ private:
         const miracle::Var<T> index = add(tape, tape.view(block().slice(width, width + 1)), shift_(tape, x));
         const miracle::Var<T> seen =
             form_ == Form::index ? weighted_sum(tape, std::array{miracle::Term<T>{index, index_scale_}}) : x;
-        const double loss = dense_.backward(problem_, add(tape, index, dense_.layers(tape, seen)));
-        if (steps() == 0) first_loss_ = std::max(loss, 1e-30);
-        // The penalty was tuned to the linear fit's residual variance, and eases as g explains part of it.
-        const auto easing = static_cast<T>(form_ == Form::index && problem_.loss.family() == Family::gaussian
-                                               ? std::min(1.0, loss / first_loss_)
-                                               : 1);
+        dense_.backward(problem_, add(tape, index, dense_.layers(tape, seen)));
         for (Index c = 0; c < width; ++c)
-            shift_.weights.gradient()[c] +=
-                easing * (pull_[c] + penalty_.col(c).dot(shift_.weights.values()));
+            shift_.weights.gradient()[c] += pull_[c] + penalty_.col(c).dot(shift_.weights.values());
         return dense_.update();
     }
 
@@ -196,7 +188,7 @@ private:
     miracle::Matrix<T> penalty_; ///< the quadratic penalty's Hessian and gradient in that change
     miracle::Vector<T> pull_;
     double index_scale_;
-    double first_loss_ = 1;
+
     miracle::Buffer<T> inputs_; ///< the whitened columns, then the starting scores
 };
 

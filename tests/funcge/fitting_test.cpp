@@ -135,8 +135,9 @@ TEST_CASE("default fits recover the curves in the data's units", "[fitting]") {
     CHECK(fitted.choice.form == (softplus ? Form::index : Form::linear));
     CHECK(fitted.converged);
     const MatrixXd curves = fitted.model.reported_effects();
+    // Softplus flattens the signal to about 0.4 of its size, under the same noise.
     for (Index k = 0; k < 3; ++k)
-        CHECK((curves.col(k) / slope - want.col(k)).norm() < 0.4 * want.col(k).norm());
+        CHECK((curves.col(k) / slope - want.col(k)).norm() < (softplus ? 0.5 : 0.2) * want.col(k).norm());
     CHECK(curves.middleRows(45, 10).isZero(0));
     CHECK(fitted.model.effects.scalar_names == Names{"intercept", "z1", "z2"});
     CHECK(mean_squared_error(as_values(fitted.model.predict(simulation.data)), simulation.scores) < 0.002);

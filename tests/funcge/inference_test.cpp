@@ -23,9 +23,9 @@ TEST_CASE("interaction tests hold their level, also with copied rows, and have p
         std::array<AnyLoss, 3>{SquaredError{}, CrossEntropy{}, Cox{}}[static_cast<std::size_t>(family)];
     const auto p_of = [&](double interactions, std::uint64_t seed) {
         const Data data =
-            simulate_curves({.samples = 150, .family = family, .interactions = interactions, .seed = seed})
+            simulate_curves({.samples = 300, .family = family, .interactions = interactions, .seed = seed})
                 .data;
-        Indices twice = sequence(300);
+        Indices twice = sequence(600);
         for (Index& row : twice) row /= 2;
         const TrainingSample sample(data, twice, loss);
         return test_terms(sample, sample.on(BSpline::even({0, 1}, 4), {}).model)[1].p;

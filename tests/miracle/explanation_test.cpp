@@ -36,7 +36,7 @@ TEST_CASE("the association test holds its level under groups, covariates and out
     std::array<int, 3> rejections{};
     for (int run = 0; run < 1000; ++run) {
         const Eigen::VectorXd shared = random_matrix(30, 1, random);
-        Eigen::VectorXd x = 0.7 * age;
+        Eigen::VectorXd x = 1.5 * age;
         for (Index i = 0; i < 90; ++i) x[i] += shared[i / 3] + 0.3 * std::pow(random.normal(), 3);
         rejections[0] += std::abs(careful.z(careful.adjusted(x))) > 1.96 ? 1 : 0;
         rejections[1] += std::abs(naive.z(naive.adjusted(x))) > 1.96 ? 1 : 0;

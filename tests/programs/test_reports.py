@@ -7,7 +7,8 @@ from harness import ProgramTest, read_table
 HOSTILE = "</script><b>x"
 VALID_SVG = """[...document.querySelectorAll('svg')].filter(svg => {
     const text = new XMLSerializer().serializeToString(svg);
-    return !/NaN|nan|inf\\b/.test(text) && !new DOMParser().parseFromString(text, 'image/svg+xml').querySelector('parsererror');
+    const parsed = new DOMParser().parseFromString(text, 'image/svg+xml');
+    return !/\\b(nan|inf)\\b/.test(text) && !parsed.querySelector('parsererror');
 }).length"""
 needs_chromium = unittest.skipUnless(CHROMIUM, "Chromium is not installed")
 

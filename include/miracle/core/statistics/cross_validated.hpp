@@ -48,7 +48,7 @@ inline double within_fold_auroc(const HeldOut& repeat, Values labels) {
 }
 
 /// Wilson's interval at the sample size that DeLong's variance implies, with a unit's samples as one
-/// cluster. Unlike a normal interval, it keeps a width at an AUROC of 1.
+/// cluster. That variance is noisy with few cases and zero at an AUROC of 1, so Newcombe's is its floor.
 inline void add_interval(Scores& scores, const Eigen::VectorXd& placed, Values labels, const Indices& units) {
     const double cases = as_vector(labels).sum();
     const double controls = static_cast<double>(labels.size()) - cases;
@@ -57,12 +57,15 @@ inline void add_interval(Scores& scores, const Eigen::VectorXd& placed, Values l
         influence[units[i]] += (placed[i] - scores.pooled_auroc) / (labels[i] == 1 ? cases : controls);
     double variance = 0;
     for (const auto& unit : influence) variance += unit.second * unit.second;
-    const double smaller = std::min({cases, controls, static_cast<double>(influence.size())});
-    variance *= smaller / std::max(1.0, smaller - 1);
-    const double implied =
-        variance > 1e-12 ? scores.pooled_auroc * (1 - scores.pooled_auroc) / variance : smaller;
-    const double z = normal_quantile(0.975);
-    const double pull = z * z / std::min(implied, 4 * smaller);
+    std::array<Indices, 2> units_of_class;
+    for (std::size_t i = 0; i < labels.size(); ++i)
+        units_of_class[labels[i] == 1 ? 1 : 0].push_back(units[i]);
+    const auto m = static_cast<double>(distinct(units_of_class[0]).size());
+    const auto n = static_cast<double>(distinct(units_of_class[1]).size());
+    const double a = scores.pooled_auroc;
+    const double newcombe = (1 + ((m + n) / 2 - 1) * ((1 - a) / (2 - a) + a / (1 + a))) / (m * n);
+    const double pull =
+        std::pow(normal_quantile(0.975), 2) * std::max(newcombe, variance / (a * (1 - a) + 1e-9));
     const double half = std::sqrt(pull * scores.auroc * (1 - scores.auroc) + pull * pull / 4);
     scores.auroc_lower = std::max(0.0, (scores.auroc + pull / 2 - half) / (1 + pull));
     scores.auroc_upper = std::min(1.0, (scores.auroc + pull / 2 + half) / (1 + pull));
