@@ -84,16 +84,17 @@ inline Index sample_count(const Input& input) {
         [](const Genotypes& x) { return x.dosages.rows(); }, [](const Genes& x) { return x.values.rows(); });
 }
 
-/// Whether anything was measured in the sample.
+/// Whether enough was measured in the sample: half of the positions or genes that all samples share,
+/// or any point of a sequence of its own.
 inline bool is_measured(const Input& input, Index sample) {
-    const auto any = [](const auto& values) {
-        return !std::all_of(values.begin(), values.end(), is_missing);
+    const auto half = [](const auto& values) {
+        return 2 * std::count_if(values.begin(), values.end(), is_missing) <= values.size();
     };
     return detail::match(
-        input, [&](const Curves& x) { return any(x.values.row(sample)); },
-        [&](const Sequences& x) { return any(x[sample].values); },
-        [&](const Genotypes& x) { return any(x.dosages.row(sample)); },
-        [&](const Genes& x) { return any(x.values.row(sample)); }, [](const auto&) { return true; });
+        input, [&](const Curves& x) { return half(x.values.row(sample)); },
+        [&](const Sequences& x) { return !std::ranges::all_of(x[sample].values, is_missing); },
+        [&](const Genotypes& x) { return half(x.dosages.row(sample)); },
+        [&](const Genes& x) { return half(x.values.row(sample)); }, [](const auto&) { return true; });
 }
 
 /// Everything but `input` has one entry per row. A sample may have several rows.
@@ -116,7 +117,7 @@ struct Data {
         for (const auto* variables : {&exposures, &covariates})
             for (const Variable& variable : *variables)
                 if (variable.has_gap(row)) return "no value of '" + variable.name + "'";
-        return is_measured(input, samples.empty() ? row : samples[row]) ? "" : "no measured value";
+        return is_measured(input, samples.empty() ? row : samples[row]) ? "" : "too few measured values";
     }
 
     Indices usable(Indices positions, bool needs_outcome) const {

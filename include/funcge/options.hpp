@@ -61,7 +61,7 @@ struct Options {
         require_at_least(interaction_shrinkage, 1e-12, "the interactions' shrinkage");
         require_at_least(lambdas, 0, "lambda");
         require_at_least(lambda_ratios, 1e-12, "the ratio of the lambdas");
-        require_at_least(concavities, 1e-12, "s");
+        require_at_least(concavities, 1e-12, "the concavity s");
         require_at_least(network.frobenius, 0, "the Frobenius penalty");
         require_at_least({network.sparse_rate, network.dense_rate}, 1e-12, "a learning rate");
         require_at_least({network.tolerance}, 0, "the tolerance");

@@ -50,6 +50,7 @@ struct Panel {
 
     std::vector<double> positions() const {
         std::vector<double> all;
+        all.reserve(variants.size());
         for (const Variant& variant : variants) all.push_back(variant.position);
         return all;
     }

@@ -60,6 +60,11 @@ private:
             return smoother.coefficients(take(*sequences, samples), execution);
         const auto* curves = std::get_if<Curves>(&input);
         if (curves == nullptr) fail("the model was trained on curves, and needs the same kind of input");
+        const auto [first, last] = std::ranges::minmax(curves->positions);
+        const Interval range = smoother.domain();
+        if (last - first < range.length() / 2)
+            fail("the curves run only from ", first, " to ", last, ", less than half of the model's range, ",
+                 range.from, " to ", range.to);
         const MatrixXd values = take_rows(curves->values, samples);
         if (!is_missing(values.sum())) return smoother.coefficients(curves->positions, values);
         Sequences gapped;

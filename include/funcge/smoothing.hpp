@@ -15,6 +15,8 @@ public:
         : basis_(std::move(basis)), gram_(inner_products(basis_, basis_)),
           slopes_(normalised(roughness(basis_, 1))) {}
 
+    Interval domain() const { return basis_.domain(); }
+
     /// ∫ φ φᵀ
     const MatrixXd& gram() const { return gram_; }
 

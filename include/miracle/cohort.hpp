@@ -43,8 +43,7 @@ struct Observation {
 /// Cohorts, checked and lined up. A fold is a list of positions in observations().
 class Study {
 public:
-    Study(std::vector<Cohort> cohorts) // NOLINT(google-explicit-constructor)
-        : cohorts_(std::move(cohorts)) {
+    Study(std::vector<Cohort> cohorts) : cohorts_(std::move(cohorts)) {
         require(!cohorts_.empty(), "at least one cohort is needed");
         Names names;
         for (const Cohort& cohort : cohorts_) names.push_back(cohort.name);

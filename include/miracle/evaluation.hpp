@@ -136,6 +136,7 @@ private:
     TaskEvaluation evaluate(Index task) const {
         const Indices rows = study_.rows_of(task, study_.all_rows());
         std::vector<HeldOut> repeats;
+        repeats.reserve(result_.folds.size());
         for (const Indices& folds : result_.folds)
             repeats.push_back({take(folds, rows), std::vector<double>(rows.size())});
         const auto score = [&] {

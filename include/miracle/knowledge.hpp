@@ -12,8 +12,8 @@ struct GeneLink {
     float strength = 1;
 
     GeneLink(std::string symbol, float edge_strength = 1)
-        : gene(std::move(symbol)), strength(edge_strength) {} // NOLINT(google-explicit-constructor)
-    GeneLink(const char* symbol) : gene(symbol) {}            // NOLINT(google-explicit-constructor)
+        : gene(std::move(symbol)), strength(edge_strength) {}
+    GeneLink(const char* symbol) : gene(symbol) {}
     bool operator==(const GeneLink&) const = default;
 };
 

@@ -26,7 +26,7 @@ namespace detail {
 /// multiply their memory, so those run in turn and thread their kernels instead.
 template <class Job>
 void for_networks(const Execution& execution, Index sites, Index count, const Job& job) {
-    const bool is_even = count >= 3 * execution.workers(execution.parallel_work);
+    const bool is_even = count >= Index{3} * execution.workers(execution.parallel_work);
     if (count > 1 && sites < (is_even ? 100'000 : 8192)) return parallel_jobs(execution, count, job);
     for (Index index = 0; index < count; ++index) job(index);
 }
@@ -110,7 +110,9 @@ public:
         for (Index task = 0; task < study_.tasks(); ++task)
             statistics.push_back(measure(task, rows.kept, study_.probes(task)));
         const Indices selected = select_sites(statistics, options_.top_sites);
-        if (selected.empty()) fail("no site varies among the training samples");
+        if (selected.empty())
+            fail("no site varies among a network's ", rows.kept.size(),
+                 " training samples; the cohorts are too small or their betas constant");
         const auto [ontology, sites] = ontology_of(selected, knowledge);
 
         Prepared prepared{{ontology, {}, Network<T>(*ontology, options_.architecture)}};

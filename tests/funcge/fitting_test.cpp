@@ -271,6 +271,10 @@ TEST_CASE("degenerate data get a right result or their cause", "[fitting]") {
         CHECK(is_missing(fitted.model.predict(data)[59]));
         CHECK(is_finite(fitted.model.predict(data).head(59).sum()));
     }
+    SECTION("a sample that is mostly gaps is left out") {
+        std::get<Curves>(data.input).values.row(59).tail(51).setConstant(missing);
+        CHECK(funcge::fit(data, quick_linear).rows == sequence(59));
+    }
     SECTION("no exposures") {
         data.exposures.clear();
         CHECK(funcge::fit(data).model.effects.terms == Names{"main"});

@@ -41,11 +41,23 @@ TEST_CASE("curves come wide or long, and join phenotypes by id", "[readers]") {
     CHECK(std::get<funcge::Curves>(wide.input).positions == std::vector{1.0, 2.5});
     CHECK(flat(std::get<funcge::Curves>(wide.input).values) == std::vector<double>{1, 3, -1, 4});
     const auto long_table = scratch.write("l", "id\tt\tx\ty\na\t5\t1\t7\nb\t0\t2\t8\na\t1\t3\t9\n");
-    CHECK(std::get<funcge::Sequences>(files::read_curves(long_table, "y").input)[0].values ==
+    CHECK(std::get<funcge::Sequences>(files::read_curves(long_table, {"y"}).input)[0].values ==
           std::vector<double>{9, 7});
     CHECK_THROWS_WITH(files::read_curves(long_table), mentions("--value"));
     CHECK_THROWS_WITH(files::read_curves(scratch.write("w", "id\t1\t2\na\t1,234\t5\n")),
                       mentions("decimals or thousands"));
+
+    CHECK_THROWS_WITH(files::read_curves(scratch.write("w", "S1,0.5,0.9,0.1\nS2,1,2,3\n")),
+                      mentions("needs a header"));
+    CHECK_THROWS_WITH(files::read_curves(scratch.write("w", "id;1.000;1.500\na;0,5;1\n")),
+                      mentions("one decimal mark"));
+    CHECK_THROWS_WITH(files::read_curves(scratch.write("l", "id,pos,x\na,1.000,\"0,5\"\n")),
+                      mentions("one decimal mark"));
+    CHECK_THROWS_WITH(files::read_curves(scratch.write("l", "id,age,dose,x\na,1,2,3\n"), {"x"}),
+                      mentions("--position"));
+    CHECK(std::get<funcge::Sequences>(
+              files::read_curves(scratch.write("l", "id,glucose,day\na,5,2\n")).input)[0]
+              .positions == std::vector{2.0});
 
     const auto join = [&](const std::string& text, const files::PhenotypeColumns& columns) {
         return files::join(wide, files::read_phenotypes(scratch.write("p", text)), columns).data;
@@ -59,6 +71,7 @@ TEST_CASE("curves come wide or long, and join phenotypes by id", "[readers]") {
         join("#FID IID y age\nf a 2 -9\nf b 1 30\n",
              {.family = miracle::Family::binary, .outcome = "y", .covariates = {"age"}});
     CHECK(plink.outcome.values() == std::vector<double>{1, 0});
+    CHECK(join("#IID y\na -9\nb 1\n", {.outcome = "y"}).gap(0, true) == "no outcome");
     CHECK(plink.gap(0, true) == "no value of 'age'");
     CHECK_THROWS_WITH(join("id,y\na,1\nb,tall\n", {.outcome = "y"}),
                       mentions("line 3: 'tall' in column 'y'"));

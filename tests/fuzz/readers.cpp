@@ -73,8 +73,7 @@ void fuzz_archives(std::string bytes) {
 
 } // namespace
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data,
-                                      std::size_t size) { // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     static const std::map<std::string, std::function<void(const std::string&)>> targets{
         {"methylation", fuzz_methylation}, {"genetics", fuzz_genetics}, {"archives", fuzz_archives}};
     static const char* const chosen = std::getenv("FUZZ_TARGET");

@@ -37,6 +37,7 @@ TEST_CASE("betas read the same however they were saved", "[readers]") {
         "\"\",\"S1\",\"S2\",\"S3\"\n\"cg001\",0.1,0.25,1\n\"cg002\",NA,0.5,0\n",
         "\"\",\"probe\",\"S1\",\"S2\",\"S3\"\n\"1\",\"cg001\",0.1,0.25,1\n\"2\",\"cg002\",NA,0.5,0\n",
         "\"S1\" \"S2\" \"S3\"\n\"cg001\" 0.1 0.25 1\n\"cg002\" NA 0.5 0\n",
+        "S1,S2,probe,S3\n0.1,0.25,cg001,1\nNA,0.5,cg002,0\n",
         "S1\tS2\tS3\ncg001\t0.1\t0.25\t1\ncg002\tNA\t0.5\t0\n",
         "id\tcg001\tcg002\nS1\t0.1\tnull\nS2\t0.25\t0.5\nS3\t1\t0\n",
         "My study,,,\n# it's \"raw\n\nprobe , S1,S2 ,S3,\n CG001 , 0.1,\"0.25\" ,1,\n\n# "
@@ -135,6 +136,8 @@ TEST_CASE("labels are matched to samples by name", "[readers]") {
     CHECK(labels("Sample\tLabel\nS3\t1\nS9\t0\nS1\t0\n") == Labels{0, -1, 1});
     CHECK(labels("label;name\nCase;s1\ncontrol;S2\nNA;S3\n") == Labels{1, 0, -1});
     CHECK(labels("\"sample\" \"label\"\n\"1\" \"S1\" 1\n\"2\" \"S2\" 0\n") == Labels{1, 0, -1});
+    CHECK(labels("sample,label\nS1,1\nS2,0\n", {}, "probe,S1,S2\ncg001,NA,0.2\ncg002,NA,0.1\n") ==
+          Labels{-1, 0});
     const std::string words = "sample,label\nS1,RA\nS2,healthy\nS3,SLE\n";
     CHECK(labels(words, {.classes = {{"ra"}, {"Healthy"}}}) == Labels{1, 0, -1});
     CHECK_THROWS_WITH(labels(words), mentions("line 2") && mentions("--case"));

@@ -40,7 +40,9 @@ class Training(ProgramTest):
             header, *rows = (self.dir / "sim" / name).read_text().splitlines()
             (self.dir / "sim" / name).write_text("\n".join([header, *reversed(rows)]))
         cohorts = [f'cohort = ["{n}", "sim/{n}.betas.tsv", "sim/{n}.samples.tsv"]' for n in ("disease1", "disease2")]
-        (self.dir / "run.toml").write_text("\n".join([*cohorts, "epochs = [3, 1, 1]", "quiet = true", ""]))
+        (self.dir / "run.toml").write_text(
+            "\n".join([*cohorts, "epochs = [3, 1, 1]", "top_sites = 'all'", "quiet = true", ""])
+        )
         done = self.call("miracle", "train", *data[-4:], "--out", "b", "--config", "run.toml", "--threads", 3)
         self.assertEqual(done.stderr, "")
         self.assertEqual((self.dir / "a/model.miracle").read_bytes(), (self.dir / "b/model.miracle").read_bytes())

@@ -72,5 +72,7 @@ class Reports(ProgramTest):
         self.assertEqual([row["term"] for row in read_table(self.dir / "out/tests.tsv")], ["main", HOSTILE])
         self.assertEqual(list(read_table(self.dir / "out/effects.tsv")[0])[2:5], ["estimate", "lower", "upper"])
         self.assertIn(f"interaction with {HOSTILE}", self.open("out", figures=7).evaluate("document.body.innerText"))
-        self.call("funcge", "cv", *data, "--outcome", "event", "--family", "binary", "--out", "cv")
+        self.call("funcge", "cv", *data, "--outcome", "event", "--family", "binary", "--out", "out")
+        self.assertEqual([path.name for path in self.dir.glob("out/tests*")], ["tests.earlier.tsv"])
+        (self.dir / "out").rename(self.dir / "cv")
         self.open("cv", figures=2)

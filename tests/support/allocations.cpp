@@ -12,7 +12,6 @@ std::atomic<long> count = 0;
 
 long allocations() { return count; }
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" {
 void* __real_malloc(std::size_t);
 void* __real__Znwm(std::size_t);
@@ -24,4 +23,3 @@ void* __wrap__ZnwmSt11align_val_t(std::size_t bytes, std::size_t alignment) {
     return ++count, __real__ZnwmSt11align_val_t(bytes, alignment);
 }
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

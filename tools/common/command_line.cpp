@@ -12,6 +12,21 @@ namespace tools {
 
 namespace {
 
+/// Forgives a byte-order mark, a section heading, and underscores for dashes.
+struct ConfigReader : CLI::ConfigTOML {
+    std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+        if (input.peek() == 0xEF) input.ignore(3);
+        std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(input);
+        std::erase_if(items,
+                      [](const CLI::ConfigItem& item) { return item.name == "++" || item.name == "--"; });
+        for (CLI::ConfigItem& item : items) {
+            item.parents.clear();
+            std::ranges::replace(item.name, '_', '-');
+        }
+        return items;
+    }
+};
+
 std::string flag_of(const std::string& name) { return name.substr(0, name.find(' ')); }
 
 std::string version_line(const std::string& program) {
@@ -45,6 +60,7 @@ int run_command(const std::string& program, const Command& command, std::span<ch
     CLI::App app(command.summary, program + " " + command.name);
     app.set_version_flag("--version", version_line(program));
     app.set_config("--config", "", "Read options from a file of `name = value` lines")->type_name("FILE");
+    app.config_formatter(std::make_shared<ConfigReader>());
     app.allow_config_extras(CLI::config_extras_mode::error);
     app.get_formatter()->column_width(36);
     app.add_option("--seed", invocation.seed, "The same seed gives the same result")
@@ -56,6 +72,9 @@ int run_command(const std::string& program, const Command& command, std::span<ch
     command.declare(options);
     try {
         app.parse(static_cast<int>(arguments.size()) - 1, arguments.data() + 1);
+    } catch (const CLI::ConfigError& error) {
+        throw std::invalid_argument(miracle::concat(
+            "--config: ", error.what(), "; each line is `option = value`, with the names in --help"));
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : 2;
     }

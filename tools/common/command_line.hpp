@@ -8,7 +8,7 @@
 #include <memory>
 #include <span>
 
-namespace CLI { // NOLINT(readability-identifier-naming)
+namespace CLI {
 class App;
 class Option;
 } // namespace CLI

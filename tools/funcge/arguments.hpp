@@ -9,6 +9,7 @@ namespace tools {
 struct InputArguments {
     std::string curves;
     std::string value;
+    std::string position;
     std::string genotypes;
     std::string region;
     std::string map;

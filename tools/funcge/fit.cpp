@@ -25,6 +25,9 @@ AnyBasisFamily basis_family(const FitArguments& a) {
     require(a.knots.empty() || a.basis == BasisKind::bspline, "--knots goes with --basis bspline");
     require(a.exponents.empty() ? a.basis != BasisKind::power : a.basis >= BasisKind::power,
             "--exponents goes with --basis exponential, or with power, which needs it");
+    for (const Index size : a.options.basis_sizes)
+        require(a.basis != BasisKind::bspline || size > a.degree, "B-splines of degree ", a.degree,
+                " cannot number ", size);
     return [&a](Interval domain, Index size) -> AnyBasis {
         switch (a.basis) {
         case BasisKind::fourier: return FourierSeries{}(domain, size);

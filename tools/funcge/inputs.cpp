@@ -18,9 +18,11 @@ void note_imputed(const MatrixXd& values, std::string_view what, Console& consol
 io::NamedInput read_input(const InputArguments& arguments, const Panel& trained, Console& console) {
     require(std::ranges::count(Names{arguments.curves, arguments.genotypes, arguments.genes}, "") == 2,
             "give exactly one of --curves, --genotypes and --genes");
-    require(arguments.value.empty() || !arguments.curves.empty(), "--value goes with --curves");
+    require((arguments.value + arguments.position).empty() || !arguments.curves.empty(),
+            "--value and --position go with --curves");
     require(arguments.region.empty() || !arguments.genotypes.empty(), "--region goes with --genotypes");
-    if (!arguments.curves.empty()) return io::read_curves(arguments.curves, arguments.value);
+    if (!arguments.curves.empty())
+        return io::read_curves(arguments.curves, {arguments.value, arguments.position}, console.notes());
     if (!arguments.genes.empty()) {
         io::NamedInput genes = io::read_genes(arguments.genes);
         note_imputed(std::get<Genes>(genes.input).values, "values", console);
@@ -41,6 +43,13 @@ io::NamedInput read_input(const InputArguments& arguments, const Panel& trained,
 }
 
 io::NamedData read_data(const FitArguments& arguments, Console& console) {
+    require(arguments.family != Family::gaussian || arguments.cases.size() + arguments.controls.size() == 0,
+            "--case and --control do not go with --family gaussian");
+    for (const auto& column : arguments.categorical)
+        require(std::ranges::count(arguments.exposures, column) +
+                        std::ranges::count(arguments.covariates, column) >
+                    0,
+                "--categorical names '", column, "', which is in neither --env nor --adjust");
     const io::Table phenotypes = io::read_phenotypes(arguments.input.pheno);
     phenotypes.text(arguments.outcome); // fails before the long read
     require(std::ranges::count(arguments.exposures, "main") == 0,

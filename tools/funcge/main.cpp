@@ -7,8 +7,9 @@ void declare_input(Options& options, InputArguments& a) {
     options.group("Input, one of");
     options.add("--curves FILE", a.curves, "A wide table with positions in the header, or a long one");
     options.add("--value COLUMN", a.value, "The long table's column of values");
+    options.add("--position COLUMN", a.position, "The long table's column of positions");
     options.add("--genotypes FILE", a.genotypes, "PLINK .bed or .raw, VCF or BCF");
-    options.add("--region CHR[:FROM-TO]", a.region, "The genotypes to read");
+    options.add("--region CHR[:FROM-TO]", a.region, "The genotypes to read; needed except to predict");
     options.add("--map FILE", a.map, "A .bim or .map with a .raw file's positions");
     options.flag("--calls-only", a.calls_only, "Use a VCF's GT although it has DS");
     options.add("--genes FILE", a.genes, "A table of samples by scalar genes");

@@ -136,6 +136,9 @@ Knowledge read_knowledge(const std::string& annotation, const std::string& pathw
 
 Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation) {
     const std::vector<io::CohortFiles> files = cohort_files(arguments);
+    for (const auto& column : arguments.categorical)
+        require(std::ranges::count(arguments.adjust, column) > 0, "--categorical names '", column,
+                "', which is not in --adjust");
     for (const auto& trait : arguments.traits)
         require(std::ranges::count(files, trait.substr(0, trait.find('=')), &io::CohortFiles::name) > 0,
                 "--trait ", trait, " names no cohort");

@@ -47,8 +47,7 @@ class AnyBasis {
 public:
     template <class B>
         requires(!std::same_as<B, AnyBasis> && Basis<B>)
-    AnyBasis(B basis) // NOLINT(google-explicit-constructor)
-        : size_(basis.size()), domain_(basis.domain()) {
+    AnyBasis(B basis) : size_(basis.size()), domain_(basis.domain()) {
         validate_basis(domain_, size_);
         if constexpr (requires { basis.breaks(); }) breaks_ = basis.breaks();
         else breaks_ = evenly_spaced(domain_.from, domain_.to, 2 * size_ + 8);

@@ -14,7 +14,7 @@ public:
                 "exponentials need a positive unit and distinct rates");
         for (const double rate : rates_)
             require(std::max(std::abs(rate * axis(domain.from)), std::abs(rate * axis(domain.to))) <= 100,
-                    "the rate ", rate, " overflows on this domain; give an Axis");
+                    "the rate ", rate, " overflows on this domain");
     }
 
     Index size() const { return std::ssize(rates_); }

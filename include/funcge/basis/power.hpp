@@ -24,7 +24,7 @@ public:
         for (const double e : exponents_) {
             require(std::abs(e) <= 100, "the exponent ", e, " is past the limit of 100");
             require(is_whole(e) || axis(domain.from) > 0 || (axis(domain.from) == 0 && e > 0), "the power ",
-                    e, " is not defined at ", domain.from);
+                    e, " is not defined at ", axis(domain.from));
         }
     }
 

@@ -24,16 +24,20 @@ struct NamedData {
 };
 
 namespace detail {
-inline bool is_plink_layout(const Table& table) {
+/// The number of id columns in PLINK's layout, FID IID or IID alone; 0 in any other.
+inline std::size_t plink_id_columns(const Table& table) {
+    if (table.header[0] == "IID") return 1;
     return table.header.size() > 2 && heading_key(table.header[0]) == "fid" &&
-           heading_key(table.header[1]) == "iid";
+                   heading_key(table.header[1]) == "iid"
+               ? 2
+               : 0;
 }
 
 /// PLINK writes 1 for a control, 2 for a case, and 0 for neither.
 inline std::vector<double> read_flags(const Table& table, const std::string& heading,
                                       const ClassNames& names) {
     const Names& values = table.text(heading);
-    const bool is_plink = is_plink_layout(table) && names.cases.empty() &&
+    const bool is_plink = plink_id_columns(table) > 0 && names.cases.empty() &&
                           std::ranges::count(values, "2") > 0 &&
                           std::ranges::all_of(values, [](const auto& value) {
                               return spells_missing(value) || is_one_of(value, {"0", "1", "2"});
@@ -42,10 +46,10 @@ inline std::vector<double> read_flags(const Table& table, const std::string& hea
 }
 } // namespace detail
 
-/// In PLINK's layout, which starts with FID and IID, −9 is missing.
+/// In PLINK's layout, which starts with FID and IID or with IID, −9 is missing.
 inline Table read_phenotypes(const Path& path) {
     Table table = Table::read(path);
-    for (std::size_t c = 2; c < table.columns.size() && detail::is_plink_layout(table); ++c)
+    for (std::size_t c = detail::plink_id_columns(table); c > 0 && c < table.columns.size(); ++c)
         std::ranges::replace_if(
             table.columns[c], [](const auto& value) { return parse_number(value) == -9; }, "");
     return table;
@@ -117,6 +121,15 @@ inline NamedData join(NamedInput input, const Table& phenotypes, const Phenotype
     };
     std::ranges::transform(columns.exposures, std::back_inserter(data.exposures), variable);
     std::ranges::transform(columns.covariates, std::back_inserter(data.covariates), variable);
+    for (Index row = 0; row < table.rows() && columns.family == Family::cox; ++row)
+        if (!data.outcome.has_gap(row) && data.outcome.values()[row] < 0)
+            fail_at(table.path, table.lines[row], "the time ", data.outcome.values()[row], " is negative");
+    if (auto* sequences =
+            std::get_if<Sequences>(&data.input)) { // samples without a row must not stretch the range
+        Sequences used_only(sequences->size());
+        for (const Index sample : data.samples) used_only[sample] = (*sequences)[sample];
+        *sequences = std::move(used_only);
+    }
     if (!columns.group.empty()) data.groups = table.categories(columns.group);
     note_gaps(named, true, notes);
     return named;

@@ -14,6 +14,12 @@ struct NamedInput {
     Input input;
 };
 
+/// The columns of a long table; either may be left to its usual name.
+struct LongColumns {
+    std::string value{};
+    std::string position{};
+};
+
 namespace detail {
 inline void require_unique_ids(const Path& path, const Names& ids) {
     const miracle::NameIndex index(ids);
@@ -31,8 +37,7 @@ inline Index id_column(const TableReader& reader) {
 }
 
 /// An id and then numbers on each row. Returns samples × columns.
-inline MatrixXd read_wide(TableReader& reader, Index id, Names& ids) {
-    NumberReader numbers(reader.path(), reader.separator());
+inline MatrixXd read_wide(TableReader& reader, Index id, NumberReader numbers, Names& ids) {
     std::vector<double> values;
     for (Record record; reader.next(record);) {
         const Names row = reader.fields(record);
@@ -62,29 +67,54 @@ inline NamedInput read_wide_curves(TableReader& reader, Index id) {
             fail_at(reader.path(), reader.header_line(), "the heading '", heading, "' is not a position");
         curves.positions.push_back(numbers.read(position_text(heading), reader.header_line(), heading));
     }
-    numbers.finish();
+    // A first row that starts with an id and then jumps about is data.
+    const Names headings(reader.header().begin() + id + 1, reader.header().end());
+    const bool is_ordered = std::ranges::is_sorted(curves.positions) ||
+                            std::ranges::is_sorted(curves.positions, std::greater{}) ||
+                            std::ranges::is_sorted(headings);
+    const bool has_heading =
+        reader.header()[id].empty() || std::ranges::none_of(reader.header()[id], is_digit);
+    if (!has_heading && (!is_ordered || distinct(curves.positions).size() < headings.size()))
+        fail_at(reader.path(), reader.header_line(),
+                "the first row looks like a sample's values; the table needs a header of positions");
     Names ids;
-    curves.values = read_wide(reader, id, ids);
+    curves.values = read_wide(reader, id, numbers, ids);
     return {reader.path(), std::move(ids), std::move(curves)};
 }
 
-inline NamedInput read_long_curves(TableReader& reader, Index id, const std::string& value_column) {
+/// Nothing is guessed: positions are in a column of a usual name, or in the only one that is left.
+inline NamedInput read_long_curves(TableReader& reader, Index id, const LongColumns& columns,
+                                   const Notes& notes) {
     if (const Index named = reader.find({"id", "sample", "iid", "sampleid"}); named >= 0) id = named;
-    Index position = reader.find({"t", "position", "pos", "time", "bp"});
-    if (position < 0) position = id + 1;
     const Table table = Table::read(reader);
-    Names others;
+    Indices free;
     for (Index c = 0; c < reader.width(); ++c)
-        if (c != id && c != position && !table.header[c].empty()) others.push_back(table.header[c]);
-    if (position >= reader.width() || others.empty())
-        fail_at(table.path, reader.header_line(),
-                "expected positions in the header, or columns of ids, positions and values");
-    if (value_column.empty() && others.size() > 1)
-        fail_at(table.path, reader.header_line(),
-                "the header holds no positions, so this is a long table; pick one of ", examples(others, 6),
-                " with --value");
-    const std::vector<double> positions = table.numbers(table.header[position]);
-    const std::vector<double> values = table.numbers(value_column.empty() ? others[0] : value_column);
+        if (c != id && !table.header[c].empty()) free.push_back(c);
+    const auto claim = [&](const std::string& given, Index usual) {
+        if (!given.empty()) table.text(given);
+        const Index column = given.empty() ? usual : table.find(given);
+        return std::erase(free, column) > 0 ? column : -1;
+    };
+    Index value = claim(columns.value, -1);
+    Indices usual;
+    std::ranges::copy_if(free, std::back_inserter(usual), [&](Index c) {
+        return is_one_of(heading_key(table.header[c]),
+                         {"t", "position", "pos", "bp", "time", "day", "week", "month", "visit"});
+    });
+    Index position = claim(columns.position, usual.size() == 1 ? usual[0] : -1);
+    if (value < 0) value = claim("", position >= 0 && free.size() == 1 ? free[0] : reader.find({"value"}));
+    if (position < 0 && value >= 0 && free.size() == 1) position = free[0];
+    if (position < 0 || value < 0)
+        fail_at(table.path, reader.header_line(), "the headings ", examples(table.header, 6),
+                " are not positions. A wide table needs numbers there; a long one needs ",
+                position < 0 ? "--position and --value" : "--value",
+                "; inputs without an order go under --genes");
+    note(notes, table.path.string(), ": positions are in column '", table.header[position],
+         "' and values in '", table.header[value], "'");
+    NumberReader numbers(table.path, table.separator);
+    const std::vector<double> positions = table.numbers(table.header[position], numbers);
+    const std::vector<double> values = table.numbers(table.header[value], numbers);
+    numbers.finish();
 
     Names ids;
     std::vector<std::vector<std::pair<double, double>>> points;
@@ -99,26 +129,32 @@ inline NamedInput read_long_curves(TableReader& reader, Index id, const std::str
     }
     require_unique_ids(table.path, ids);
     Sequences sequences(ids.size());
+    Names repeating;
     for (std::size_t i = 0; i < ids.size(); ++i) {
         std::ranges::sort(points[i]);
         for (const auto& [at, value] : points[i]) {
             sequences[i].positions.push_back(at);
             sequences[i].values.push_back(value);
         }
+        if (distinct(sequences[i].positions).size() < points[i].size()) repeating.push_back(ids[i]);
     }
+    if (!repeating.empty())
+        note(
+            notes, table.path.string(), ": ", repeating.size(),
+            " samples have several values at one position, which count as replicates: ", examples(repeating));
     return {table.path, std::move(ids), std::move(sequences)};
 }
 } // namespace detail
 
 /// A wide table, with positions in its header, or a long one, with a row per sample and position.
-inline NamedInput read_curves(const Path& path, const std::string& value_column = {}) {
+inline NamedInput read_curves(const Path& path, const LongColumns& columns = {}, const Notes& notes = {}) {
     TableReader reader(path);
     const Index id = detail::id_column(reader);
     const auto numeric = std::ranges::count_if(reader.header(), [](const auto& heading) {
         return parse_with_either_mark(detail::position_text(heading)).has_value();
     });
-    if (2 * numeric < reader.width() || !value_column.empty())
-        return detail::read_long_curves(reader, id, value_column);
+    if (2 * numeric < reader.width() || !(columns.value + columns.position).empty())
+        return detail::read_long_curves(reader, id, columns, notes);
     return detail::read_wide_curves(reader, id);
 }
 
@@ -128,7 +164,7 @@ inline NamedInput read_genes(const Path& path) {
     const Index id = detail::id_column(reader);
     Names ids;
     Genes genes{{reader.header().begin() + std::min(id + 1, reader.width()), reader.header().end()},
-                detail::read_wide(reader, id, ids)};
+                detail::read_wide(reader, id, {path, reader.separator()}, ids)};
     const miracle::NameIndex index(genes.names);
     if (!index.duplicates().empty())
         fail_at(path, reader.header_line(),

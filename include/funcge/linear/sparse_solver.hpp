@@ -35,7 +35,8 @@ public:
             double step = 1;
             double next = objective(target, target_scores);
             while (!is_finite(next) || next > value + 1e-12 * std::abs(value)) {
-                if ((step /= 2) < 1e-6) return {b_, true};
+                step /= 2;
+                if (step < 1e-6) return {b_, true};
                 next = objective(b_ + step * (target - b_), scores + step * (target_scores - scores));
             }
             b_ = step == 1 ? target : b_ + step * (target - b_);

@@ -93,7 +93,7 @@ class AnyLoss {
 public:
     template <class L>
         requires(!std::same_as<L, AnyLoss> && Loss<L>)
-    AnyLoss(L loss) // NOLINT(google-explicit-constructor)
+    AnyLoss(L loss)
         : family_(loss.family()), evaluate_([loss](std::span<const double> scores, const Targets& targets,
                                                    const Derivatives& derivatives) {
               return loss.evaluate(scores, targets, derivatives);

@@ -10,8 +10,7 @@ class BetaTableReader {
 public:
     BetaTableReader(TableReader& table, const BetaOptions& options) : table_(table), options_(options) {
         require_values();
-        if (table.width() > 2 && table.header()[0].empty() && has_text_in_second_column())
-            id_column_ = 1; // R's row numbers
+        id_column_ = find_ids();
         probes_in_rows_ = has_probes_in_rows();
         choose_columns();
     }
@@ -76,11 +75,21 @@ private:
                     "the first row holds values; the table needs a header of ids");
     }
 
-    bool has_text_in_second_column() const {
-        return std::ranges::all_of(table_.peek(20), [](const Names& row) {
-            return row.size() > 1 && parse_number(row[0]) && !spells_missing(row[1]) &&
-                   parse_with_either_mark(row[1]).value_or(2) > 1 && !parse_number(row[1]);
-        });
+    /// The first column, unless another holds probe ids and it does not, or R put row numbers before it.
+    Index find_ids() const {
+        const std::vector<Names> rows = table_.peek(20);
+        const auto all_are = [&](Index column, const auto& test) {
+            return std::ranges::all_of(
+                rows, [&](const Names& row) { return column < std::ssize(row) && test(row[column]); });
+        };
+        for (Index column = 0; column < table_.width(); ++column)
+            if (all_are(column, looks_like_probe)) return column;
+        const auto is_word = [](const std::string& field) {
+            return !spells_missing(field) && !parse_with_either_mark(field);
+        };
+        return table_.width() > 2 && table_.header()[0].empty() && !all_are(0, is_word) && all_are(1, is_word)
+                   ? 1
+                   : 0;
     }
 
     bool has_probes_in_rows() const {
@@ -94,7 +103,7 @@ private:
         for (const Names& row : table_.peek(50))
             row_ids.push_back(row[std::min(id_column_, std::ssize(row) - 1)]);
         return share_of_probes(row_ids) >=
-               share_of_probes({table_.header().begin() + id_column_ + 1, table_.header().end()});
+               share_of_probes({table_.header().begin() + 1, table_.header().end()});
     }
 
     /// GenomeStudio and GEO put p-values, signals and annotation beside the betas.
@@ -109,7 +118,8 @@ private:
         Names skipped;
         bool has_signals = false;
         is_beta_.resize(header.size());
-        for (Index c = id_column_ + 1; c < table_.width(); ++c) {
+        for (Index c = 0; c < table_.width(); ++c) {
+            if (c == id_column_ || (c == 0 && header[0].empty())) continue;
             const std::string key = probes_in_rows_ ? heading_key(header[c]) : "";
             const bool is_signal = mentions(key, {"methylatedsignal", "signala", "signalb", "intensity"}) ||
                                    key.ends_with("methylated");

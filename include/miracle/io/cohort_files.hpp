@@ -9,6 +9,23 @@
 namespace miracle::io {
 
 namespace detail {
+/// Failed arrays: samples with less than half as many betas as the fullest, judged on the first
+/// probes of each block.
+inline std::vector<bool> mostly_missing(const Betas& betas) {
+    const Index per_block = betas.probe_count() > 10 * BetaCodes::block_probes ? 32 : BetaCodes::block_probes;
+    Indices counts(betas.sample_count());
+    for (Index first = 0; first < betas.probe_count(); first += BetaCodes::block_probes) {
+        for (Index i = 0; i < betas.sample_count(); ++i)
+            for (Index probe = first; probe < std::min(first + per_block, betas.probe_count()); ++probe)
+                counts[i] += is_missing(betas(i, probe)) ? 0 : 1;
+        betas.release(first, first);
+    }
+    const Index most = counts.empty() ? 0 : std::ranges::max(counts);
+    std::vector<bool> is_sparse;
+    for (const Index count : counts) is_sparse.push_back(2 * count < most);
+    return is_sparse;
+}
+
 /// "!Sample_characteristics_ch1" cells are "key: value", and a key may stand in a different row
 /// for each sample.
 inline std::optional<Table> series_matrix_sheet(const TableReader& reader) {
@@ -109,15 +126,20 @@ inline Cohort make_cohort(const std::string& name, const Betas& betas, const Tab
         note(notes, name, ": adjusting for '", heading, "' as ",
              covariate.is_categorical() ? "categories" : "a number");
     }
+    const std::vector<bool> is_sparse = detail::mostly_missing(betas);
     std::map<std::string, Names> remarks;
     for (Index i = 0; i < betas.sample_count(); ++i) {
         const std::string& sample = betas.samples()[i];
         if (sheet.lines[i] == 0) remarks["are left out because the sheet lacks them"].push_back(sample);
         else if (is_missing(cohort.labels[i])) remarks["are left out for lack of a label"].push_back(sample);
+        else if (is_sparse[i])
+            remarks["are left out because they lack most of the betas that other samples have"].push_back(
+                sample);
         else if (has_gap(cohort.covariates, i))
             remarks["are left out for a missing covariate"].push_back(sample);
         else if (!cohort.groups.empty() && cohort.groups[i].empty())
             remarks["have no group, and count as unrelated"].push_back(sample);
+        if (is_sparse[i]) cohort.labels[i] = missing;
     }
     for (const auto& [remark, samples] : remarks)
         note(notes, name, ": ", samples.size(), " samples ", remark, ": ", examples(samples, 10));

@@ -51,7 +51,7 @@ class AnyWeighting {
 public:
     template <class W>
         requires(!std::same_as<W, AnyWeighting> && TaskWeighting<W>)
-    AnyWeighting(W policy) // NOLINT(google-explicit-constructor)
+    AnyWeighting(W policy)
         : gradients_(gradients_wanted(policy)), policy_(std::move(policy)),
           weigh_([](std::any& held, const TaskStep& step, Eigen::VectorXd& gamma, Random& random) {
               std::any_cast<W&>(held).weigh(step, gamma, random);

@@ -88,7 +88,10 @@ public:
 
     const Path& path() const { return path_; }
 
-    OutputFile& add(const std::string& name) { return files_.emplace_back(path_ / name); }
+    OutputFile& add(const std::string& name) {
+        return files_.emplace_back(path_ / names_.emplace_back(name));
+    }
+    bool has(const std::string& name) const { return std::ranges::count(names_, name) > 0; }
 
     void commit() {
         for (OutputFile& file : files_) file.finish();
@@ -98,6 +101,7 @@ public:
 private:
     Path path_;
     bool created_ = false;
+    Names names_;
     std::list<OutputFile> files_;
 };
 

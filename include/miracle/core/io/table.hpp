@@ -118,11 +118,17 @@ struct Table {
         return values;
     }
 
-    std::vector<double> numbers(std::string_view heading) const {
-        NumberReader reader(path, separator);
+    /// Columns that share a reader must share their decimal mark.
+    std::vector<double> numbers(std::string_view heading, NumberReader& reader) const {
         std::vector<double> values;
         for (const auto& field : text(heading))
             values.push_back(reader.read(field, lines[values.size()], heading));
+        return values;
+    }
+
+    std::vector<double> numbers(std::string_view heading) const {
+        NumberReader reader(path, separator);
+        std::vector<double> values = numbers(heading, reader);
         reader.finish();
         return values;
     }
@@ -192,6 +198,10 @@ struct Table {
         for (Index c = 0; c < std::ssize(columns); ++c)
             if ((c == 0 && usual < 0 && !header[0].empty()) || !parse_number(columns[c][0]))
                 consider(columns[c]);
+        if (most == 0 && usual < 0 && header[0].empty() && parse_number(columns[0][0]))
+            fail(path.string(),
+                 ": no column is named 'sample' or 'id', and numbers in any other could match ", source,
+                 " by chance; rename the one that holds the ids");
         if (most == 0)
             fail(path.string(), " and ", source, " have no sample ids in common: the first has ",
                  examples(columns[std::max<Index>(usual, 0)]), ", the second ", examples(samples));
