@@ -51,15 +51,23 @@ def ra(bench: Bench) -> Iterator[Result]:
         yield f"`{' '.join(['ra', *options])}`", summary([cross_validate(bench, *real(bench, ["ra"]), *options)["ra"]])
 
 
-def planted(bench: Bench) -> Iterator[Result]:
+def planted_cohorts(bench: Bench) -> list[Any]:
     bench.call("miracle", "simulate", *ontology(bench, "hm27"), "--effect", 0.22, "--out", bench.scratch)
-    data = [*cohorts(bench.scratch, SIMULATED), *ontology(bench, "hm27")]
-    tasks = cross_validate(bench, *data, "--baselines", "ridge,single_task,random_ontology")
-    yield "Planted pathways, d = 0.22", summary(list(tasks.values()))
+    return [*cohorts(bench.scratch, SIMULATED), *ontology(bench, "hm27")]
+
+
+def planted(bench: Bench) -> Iterator[Result]:
+    yield "Planted pathways, d = 0.22", summary(list(cross_validate(bench, *planted_cohorts(bench)).values()))
+
+
+def ablations(bench: Bench) -> Iterator[Result]:
+    tasks = cross_validate(bench, *planted_cohorts(bench), "--repeats", 1, "--baselines", "single_task,random_ontology")
+    yield "The same, first repeat", summary(list(tasks.values()))
 
 
 def noise(bench: Bench) -> Iterator[Result]:
-    sim, tasks = bench.scratch, []
+    sim = bench.scratch
+    tasks: list[Any] = []
     design = "--cohorts 1 --samples 100 --sites 20000 --genes 8000 --pathway-count 1500 --effect 0"
     for seed in range(10):
         bench.call("miracle", "simulate", *design.split(), "--out", sim, seed=seed)
@@ -78,4 +86,4 @@ def weightings(bench: Bench) -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    main(__doc__, [blood, ra, planted, noise, weightings])
+    main(__doc__, [blood, ra, planted, ablations, noise, weightings])

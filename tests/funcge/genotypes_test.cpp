@@ -59,6 +59,9 @@ TEST_CASE("curves come wide or long, and join phenotypes by id", "[readers]") {
               files::read_curves(scratch.write("l", "id,glucose,day\na,5,2\n")).input)[0]
               .positions == std::vector{2.0});
 
+    CHECK_THROWS_WITH(files::read_curves(scratch.write("w", "# only a comment\n")),
+                      mentions("needs a column of ids"));
+
     const auto join = [&](const std::string& text, const files::PhenotypeColumns& columns) {
         return files::join(wide, files::read_phenotypes(scratch.write("p", text)), columns).data;
     };

@@ -149,6 +149,39 @@ TEST_CASE_METHOD(Planted, "a warm training step allocates nothing", "[training]"
     CHECK(at_last == warm);
 }
 
+TEST_CASE_METHOD(Planted, "a run that is stopped again and again ends as an unbroken one", "[training]") {
+    /// Stops the run right after each save.
+    struct Interrupter : Checkpoints {
+        std::map<std::uint64_t, std::string> saved;
+        std::optional<std::string> load(std::uint64_t key) override {
+            return saved.contains(key) ? std::optional(saved[key]) : std::nullopt;
+        }
+        bool is_due(std::uint64_t /*key*/, bool /*is_finished*/) override { return true; }
+        void save(std::uint64_t key, const std::string& bytes) override {
+            if (std::exchange(saved[key], bytes) != bytes) throw std::range_error("stopped");
+        }
+    };
+    const AnyWeighting policy =
+        GENERATE(AnyWeighting(GradNorm{}), AnyWeighting(GroupDro(1)), AnyWeighting(PwInVal{}));
+    quick.execution.threads = 1;
+    quick.plateau.patience = 1;
+    const Fit<float> whole = fit_any(cohorts, knowledge, quick, policy);
+    quick.checkpoints = std::make_shared<Interrupter>();
+    Fit<float> resumed;
+    std::size_t stops = 0;
+    while (resumed.history.empty() && stops < 100) {
+        try {
+            resumed = fit_any(cohorts, knowledge, quick, policy);
+        } catch (const std::range_error&) {
+            ++stops;
+        }
+    }
+    REQUIRE(stops == whole.history.size() + 2);
+    CHECK((resumed.model.predict(cohorts[0].betas).values == whole.model.predict(cohorts[0].betas).values));
+    quick.dropout = 0.1; // another run, which must not find these checkpoints
+    CHECK_THROWS_AS(fit_any(cohorts, knowledge, quick, policy), std::range_error);
+}
+
 TEST_CASE_METHOD(Planted, "bad cohorts and divergence are errors", "[training]") {
     SECTION("one class") {
         std::ranges::fill(cohorts[1].labels, 1);

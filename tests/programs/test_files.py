@@ -12,27 +12,22 @@ RELEASED = ROOT / "tests" / "released"
 
 class Files(ProgramTest):
     def test_resume_ends_with_the_same_model(self):
-        data = [*self.simulate_cohorts(), "--epochs", "40,30,30", "--ensemble", 3, "--patience", 25]
-        for weighting, stop in (("gradnorm", signal.SIGKILL), ("pwinval", signal.SIGINT)):
-            train = ["train", *data, "--weighting", weighting]
-            self.call("miracle", *train, "--out", "whole")
-            words = [BIN / "miracle", *train, "--out", self.dir / weighting, "--checkpoint-every", 0, "--resume"]
-            checkpoints = self.dir / weighting / "checkpoints"
-            for saves in (3, 45, 80):  # into different stages
-                with subprocess.Popen([*map(str, words), "--threads", "1"], stderr=subprocess.DEVNULL) as process:
-                    seen = set()
-                    while len(seen) < saves and process.poll() is None:
-                        seen |= {path.stat().st_mtime_ns for path in checkpoints.glob("[!.]*")}
-                        time.sleep(0.001)
-                    process.send_signal(stop)
-                if process.returncode != 0:
-                    self.assertFalse((self.dir / weighting / "model.miracle").exists())
-                if len(list(checkpoints.glob("[!.]*"))) > 1:
-                    break
-            self.assertIn("resumed", self.call("miracle", *train, "--out", weighting, "--resume").stderr)
-            models = [(self.dir / out / "model.miracle").read_bytes() for out in ("whole", weighting)]
-            self.assertEqual(*models)
-            self.assertFalse(checkpoints.exists())
+        train = ["train", *self.simulate_cohorts(), "--epochs", "100,100,100", "--ensemble", 3, "--no-early-stop"]
+        self.call("miracle", *train, "--out", "whole")
+        for stop in (signal.SIGKILL, signal.SIGINT):
+            out = self.dir / stop.name
+            words = [BIN / "miracle", *train, "--out", out, "--checkpoint-every", 0, "--threads", 1, "--quiet"]
+            # A shell's background job inherits an ignored SIGINT.
+            with subprocess.Popen(
+                [*map(str, words)], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+            ) as process:
+                while not list(out.glob("checkpoints/[!.]*")) and process.poll() is None:
+                    time.sleep(0.001)
+                process.send_signal(stop)
+            self.assertFalse((out / "model.miracle").exists())
+            self.assertIn("resumed", self.call("miracle", *train, "--out", out, "--resume").stderr)
+            self.assertEqual((out / "model.miracle").read_bytes(), (self.dir / "whole/model.miracle").read_bytes())
+            self.assertFalse((out / "checkpoints").exists())
 
     def test_released_files_still_open(self):
         miracle = ["--model", RELEASED / "model.miracle", "--betas", RELEASED / "betas.pack"]

@@ -30,6 +30,8 @@ inline void require_unique_ids(const Path& path, const Names& ids) {
 
 /// The first column, or the second if R put its row numbers before it.
 inline Index id_column(const TableReader& reader) {
+    if (reader.width() < 2)
+        fail(reader.path().string(), ": the table needs a column of ids and a column of values");
     return reader.width() > 2 && reader.header()[0].empty() &&
                    reader.find({"id", "sample", "iid", "sampleid"}) == 1
                ? 1
@@ -163,7 +165,7 @@ inline NamedInput read_genes(const Path& path) {
     TableReader reader(path);
     const Index id = detail::id_column(reader);
     Names ids;
-    Genes genes{{reader.header().begin() + std::min(id + 1, reader.width()), reader.header().end()},
+    Genes genes{{reader.header().begin() + id + 1, reader.header().end()},
                 detail::read_wide(reader, id, {path, reader.separator()}, ids)};
     const miracle::NameIndex index(genes.names);
     if (!index.duplicates().empty())
