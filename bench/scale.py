@@ -1,10 +1,9 @@
 #!/usr/bin/env python3
-"""Time and peak memory of the programs at full size. `paper` needs 10 GB of scratch space."""
+"""Processor time and peak memory of the programs at full size. `paper` needs 6 GB of scratch space."""
 
 import os
 import resource
 import subprocess
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,13 +16,12 @@ GENOME = "--sites 480000 --genes 20000 --pathway-count 3000 --pathway-size 80"
 
 def measure(bench: Bench, program: str, *arguments: Any, prepare: Callable[[], None] | None = None) -> str:
     words = [str(word) for word in (bench.bin / program, *arguments, "--quiet")]
-    start = time.perf_counter()
     process = subprocess.Popen(words, stdout=subprocess.DEVNULL, preexec_fn=prepare)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         return f"failed with status {process.returncode}"
-    return f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1e3:.0f} MB"
+    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1e3:.0f} MB"
 
 
 def training(bench: Bench, cohorts: int, suffix: str = "betas.tsv") -> list[Any]:
@@ -61,7 +59,10 @@ def memory_cap(megabytes: int) -> Iterator[tuple[str, Callable[[], None]]]:
 
 
 def paper(bench: Bench) -> Iterator[Result]:
-    bench.call("miracle", "simulate", *GENOME.split(), "--cohorts", 6, "--samples", 350, "--out", bench.scratch)
+    bench.call("miracle", "simulate", *GENOME.split(), "--cohorts", 1, "--samples", 350, "--out", bench.scratch)
+    for k in range(2, 7):  # the cost does not depend on the values, so one table serves six times
+        for suffix in ("betas.tsv", "samples.tsv"):
+            (bench.scratch / f"disease{k}.{suffix}").symlink_to(f"disease1.{suffix}")
     short = ["--epochs", "1,1,1"]
     yield "6 × 350 samples × 480,000 sites from text, 3 epochs", measure(bench, "miracle", *training(bench, 6), *short)
     yield "the same, `--top-sites 1000`", measure(bench, "miracle", *training(bench, 6), *short, "--top-sites", 1000)
