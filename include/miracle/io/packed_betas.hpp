@@ -60,6 +60,9 @@ inline BetaFile open_packed(const Path& path) {
             require(std::ssize(block) == width * std::ssize(samples), "a block of betas has the wrong size");
             codes.append(width, const_cast<BetaCode*>(block.data()), in.mapping(), true);
         }
+        // A batch wants 8 kB here and there. Reading ahead would multiply the traffic of a file that
+        // does not fit in memory.
+        madvise(in.mapping().get(), std::filesystem::file_size(path), MADV_RANDOM);
         BetaFile content{{std::move(codes), std::move(samples), std::move(probes)}};
         if (!index.contains("sheet")) return content;
         Table sheet{path, '\t', in.names(index.at("sheet").at("header")), {}, {}};
