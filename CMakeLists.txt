@@ -8,9 +8,11 @@ project(miracle VERSION ${version} LANGUAGES CXX
 option(MIRACLE_OPENMP "Thread the kernels if OpenMP is available" ON)
 option(MIRACLE_PROGRAMS "Build the programs and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(MIRACLE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(MIRACLE_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(MIRACLE_BENCHMARKS "Build the benchmarks and studies" OFF)
 option(MIRACLE_FUZZERS "Build the libFuzzer targets, which need clang" OFF)
-option(MIRACLE_SANITIZE "Build this project's own code with ASan and UBSan" OFF)
+option(MIRACLE_SANITIZE "Build this project's own code with clang's ASan and UBSan" OFF)
+option(MIRACLE_LINT "Describe the units that clang-tidy checks" OFF)
 option(MIRACLE_WERROR "Treat warnings in this project's own code as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -24,6 +26,8 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(GNUInstallDirs)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(xtensor REQUIRED)
 include(cmake/dependencies.cmake)
 
 foreach(name miracle funcge io)
@@ -43,9 +47,8 @@ target_link_libraries(miracle_own INTERFACE miracle::io)
 target_compile_options(miracle_own INTERFACE -Wall -Wextra -Wpedantic $<$<BOOL:${MIRACLE_WERROR}>:-Werror>)
 
 if(MIRACLE_SANITIZE)
-  # Eigen 3.4 binds a null reference to view an empty matrix. ASan still catches any use of one.
-  target_compile_options(miracle_own INTERFACE -O1 -fsanitize=address,undefined -fno-sanitize=null
-                                               -fno-sanitize-recover=all)
+  target_compile_options(miracle_own INTERFACE -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                                               -fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/cmake/unsanitized.txt)
   target_link_options(miracle_own INTERFACE -fsanitize=address,undefined)
 endif()
 
@@ -65,4 +68,10 @@ if(MIRACLE_BENCHMARKS)
 endif()
 if(MIRACLE_FUZZERS)
   add_subdirectory(tests/fuzz)
+endif()
+if(MIRACLE_LINT)
+  include(cmake/lint.cmake)
+endif()
+if(MIRACLE_INSTALL)
+  include(cmake/install.cmake)
 endif()

@@ -21,11 +21,11 @@ void time_ge_step(benchmark::State& state, const Execution& execution, const GeS
     data.exposures.resize(shape.exposures);
     const funcge::LinearProblem problem =
         funcge::TrainingSample(data, sequence(shape.samples), SquaredError{}).on({}, execution).problem;
-    const funcge::Options options{.network = {.hidden = shape.hidden,
-                                              .activation = Activation::relu,
-                                              .dense_rate = 1e-3,
-                                              .tolerance = 0},
-                                  .execution = execution};
+    const funcge::FitOptions options{.network = {.hidden = shape.hidden,
+                                                 .activation = Activation::relu,
+                                                 .dense_rate = 1e-3,
+                                                 .tolerance = 0},
+                                     .execution = execution};
     Eigen::VectorXd start = Eigen::VectorXd::Zero(problem.design.size());
     problem.design.effects(start)
         .leftCols(shape.active_genes)

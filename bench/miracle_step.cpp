@@ -29,7 +29,7 @@ void time_step(benchmark::State& state, const Execution& execution, const Knowle
                bool shuffled) {
     const Knowledge knowledge = peer_graph(shape, shuffled);
     const Study study(simulate(knowledge, {.cohorts = 1, .samples = 256, .shared_pathways = 0}).cohorts);
-    const TrainOptions options{
+    const FitOptions options{
         .ontology = {.max_genes = shape.genes}, .architecture = {.hidden = {32}}, .execution = execution};
     Random random(1);
     detail::EnsembleTraining<float, AnyWeighting> ensemble(study, study.all_rows(), options, Uniform{});

@@ -8,7 +8,7 @@ using namespace funcge;
 
 int main() try {
     const Data data = simulate_curves({.samples = 300}).data;
-    const Options linear{.forms = {Form::linear}};
+    const FitOptions linear{.forms = {Form::linear}};
     const auto show = [&](const char* label, const Fit& fitted) {
         std::cout << label << ": beta0(0.1) = " << fitted.model.curves(std::vector{0.1})(0, 0)
                   << " (truly -1.44)\n";
@@ -25,7 +25,7 @@ int main() try {
     show("exponentials", fit(data, linear, SquaredError{}, Exponential({0, 1}, {-6, -3, 0, 3, 6})));
 
     show("exact zeros", fit(data, linear, SquaredError{}, BSplines{}, LocalLinear{}));
-    const Options published{
+    const FitOptions published{
         .basis_sizes = {10},
         .lambdas = {0.005},
         .forms = {Form::published},

@@ -9,7 +9,7 @@ target_link_options(test_support PUBLIC "LINKER:--wrap=malloc,--wrap=_Znwm,--wra
 
 # `cmake --build build --target tests` builds them. The files of one program compile as one unit,
 # which shares the cost of Eigen's templates among them.
-add_custom_target(tests DEPENDS examples miracle_program funcge_program)
+add_custom_target(tests DEPENDS miracle_program funcge_program)
 function(miracle_add_tests name)
   add_executable(test_${name} EXCLUDE_FROM_ALL ${ARGN})
   set_target_properties(test_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -26,12 +26,14 @@ target_compile_options(test_support PRIVATE -O0)
 add_test(NAME build COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target tests)
 set_tests_properties(build PROPERTIES FIXTURES_SETUP built TIMEOUT 3600)
 
-miracle_add_tests(kernels core/kernels_test.cpp)
-target_compile_options(test_kernels PRIVATE -O2)
+miracle_add_tests(core core/kernels_test.cpp core/autodiff_test.cpp core/statistics_test.cpp)
+if(NOT MIRACLE_SANITIZE)
+  target_compile_options(test_core PRIVATE -O2) # as users get the kernels
+endif()
 # The AVX-512 code's 64-byte packs, on any processor.
 miracle_add_tests(wide_kernels core/kernels_test.cpp)
 target_compile_definitions(test_wide_kernels PRIVATE MIRACLE_PORTABLE_BYTES=64)
-miracle_add_tests(core core/autodiff_test.cpp core/statistics_test.cpp)
+
 miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp miracle/weighting_test.cpp
                   miracle/evaluation_test.cpp miracle/explanation_test.cpp)
 miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitting_test.cpp
@@ -39,12 +41,16 @@ miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitti
 miracle_add_tests(readers miracle/readers_test.cpp funcge/genotypes_test.cpp funcge/specimens_test.cpp)
 target_compile_definitions(test_readers PRIVATE MIRACLE_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
 
-file(GLOB examples CONFIGURE_DEPENDS ../examples/*.cpp)
-foreach(source ${examples})
-  get_filename_component(name ${source} NAME_WE)
-  add_test(NAME example_${name} COMMAND example_${name})
-  set_tests_properties(example_${name} PROPERTIES FIXTURES_REQUIRED built)
-endforeach()
+# Under the sanitizers the examples would take minutes, and reach nothing that the tests do not.
+if(NOT MIRACLE_SANITIZE)
+  add_dependencies(tests examples)
+  file(GLOB examples CONFIGURE_DEPENDS ../examples/*.cpp)
+  foreach(source ${examples})
+    get_filename_component(name ${source} NAME_WE)
+    add_test(NAME example_${name} COMMAND example_${name})
+    set_tests_properties(example_${name} PROPERTIES FIXTURES_REQUIRED built)
+  endforeach()
+endif()
 
 file(GLOB scripts CONFIGURE_DEPENDS programs/test_*.py)
 foreach(script ${scripts})

@@ -63,38 +63,41 @@ MatrixXd to_matrix(const Array& array) {
     return matrix;
 }
 
-namespace detail {
-template <class... Cases>
-struct Overloaded : Cases... {
-    using Cases::operator()...;
-};
+/// Likewise for an array of one axis, such as positions, an outcome or an exposure.
+template <class Array>
+std::vector<double> to_vector(const Array& array) {
+    require(array.shape().size() == 1, "the array has ", array.shape().size(), " axes, not 1");
+    return std::vector<double>(array.begin(), array.end());
+}
 
-template <class... Cases>
-auto match(const Input& input, Cases... cases) {
-    return std::visit(Overloaded<Cases...>{cases...}, input);
+namespace detail {
+/// An input's values as samples × columns, with the number of columns that its labels call for.
+/// Sequences and callables have none.
+inline std::pair<const MatrixXd*, Index> table_of(const Input& input) {
+    if (const auto* x = std::get_if<Curves>(&input)) return {&x->values, std::ssize(x->positions)};
+    if (const auto* x = std::get_if<Expansions>(&input)) return {&x->coefficients, x->basis.size()};
+    if (const auto* x = std::get_if<Genotypes>(&input)) return {&x->dosages, std::ssize(x->variants)};
+    if (const auto* x = std::get_if<Genes>(&input)) return {&x->values, std::ssize(x->names)};
+    return {};
 }
 } // namespace detail
 
 inline Index sample_count(const Input& input) {
-    return detail::match(
-        input, [](const Curves& x) { return x.values.rows(); },
-        [](const Sequences& x) { return std::ssize(x); },
-        [](const Expansions& x) { return x.coefficients.rows(); },
-        [](const Callables& x) { return std::ssize(x.functions); },
-        [](const Genotypes& x) { return x.dosages.rows(); }, [](const Genes& x) { return x.values.rows(); });
+    if (const auto* sequences = std::get_if<Sequences>(&input)) return std::ssize(*sequences);
+    if (const auto* callables = std::get_if<Callables>(&input)) return std::ssize(callables->functions);
+    return detail::table_of(input).first->rows();
 }
 
 /// Whether enough was measured in the sample: half of the positions or genes that all samples share,
 /// or any point of a sequence of its own.
 inline bool is_measured(const Input& input, Index sample) {
-    const auto half = [](const auto& values) {
-        return 2 * std::count_if(values.begin(), values.end(), is_missing) <= values.size();
-    };
-    return detail::match(
-        input, [&](const Curves& x) { return half(x.values.row(sample)); },
-        [&](const Sequences& x) { return !std::ranges::all_of(x[sample].values, is_missing); },
-        [&](const Genotypes& x) { return half(x.dosages.row(sample)); },
-        [&](const Genes& x) { return half(x.values.row(sample)); }, [](const auto&) { return true; });
+    if (const auto* sequences = std::get_if<Sequences>(&input))
+        return !std::ranges::all_of((*sequences)[sample].values, is_missing);
+    const MatrixXd* values = detail::table_of(input).first;
+    if (values == nullptr || std::holds_alternative<Expansions>(input)) return true;
+    Index gaps = 0;
+    for (Index c = 0; c < values->cols(); ++c) gaps += is_missing((*values)(sample, c)) ? 1 : 0;
+    return 2 * gaps <= values->cols();
 }
 
 /// Everything but `input` has one entry per row. A sample may have several rows.
@@ -141,21 +144,13 @@ struct Data {
                 examples(names, 20));
         for (const Index sample : samples)
             require(sample >= 0 && sample < sample_count(input), "there is no sample ", sample);
-        const auto require_columns = [](const MatrixXd& values, Index count) {
-            require(values.cols() == count && count > 0, "the input has ", values.cols(), " columns for ",
-                    count, " positions or names");
-        };
-        detail::match(
-            input, [&](const Curves& x) { require_columns(x.values, std::ssize(x.positions)); },
-            [](const Sequences& x) {
-                for (const Sequence& one : x)
-                    require(one.positions.size() == one.values.size(),
-                            "a sequence's positions and values differ in number");
-            },
-            [&](const Expansions& x) { require_columns(x.coefficients, x.basis.size()); },
-            [](const Callables&) {},
-            [&](const Genotypes& x) { require_columns(x.dosages, std::ssize(x.variants)); },
-            [&](const Genes& x) { require_columns(x.values, std::ssize(x.names)); });
+        if (const auto [values, labels] = detail::table_of(input); values != nullptr)
+            require(values->cols() == labels && labels > 0, "the input has ", values->cols(), " columns for ",
+                    labels, " positions or names");
+        if (const auto* sequences = std::get_if<Sequences>(&input))
+            for (const Sequence& one : *sequences)
+                require(one.positions.size() == one.values.size(),
+                        "a sequence's positions and values differ in number");
     }
 };
 

@@ -24,7 +24,14 @@ struct Design {
     Eigen::Map<const MatrixXd> effects(const VectorXd& b) const {
         return {b.data() + base.cols(), terms(), inputs()};
     }
-    Eigen::Map<MatrixXd> effects(VectorXd& b) const { return {b.data() + base.cols(), terms(), inputs()}; }
+
+    /// The same as one array, input by input.
+    Values genetic(const VectorXd& b) const { return as_values(b).subspan(base.cols()); }
+
+    /// One input's main effect and interactions.
+    Values group(const VectorXd& b, Index input) const {
+        return as_values(b).subspan(position(input), terms());
+    }
 
     Design take(const Indices& positions) const {
         return {take_rows(base, positions), take_rows(u, positions), take_rows(z, positions)};
@@ -33,24 +40,26 @@ struct Design {
     /// X b
     VectorXd times(const VectorXd& b) const {
         VectorXd scores = VectorXd::Zero(rows());
-        for (Index c = 0; c < base.cols(); ++c) scores += b[c] * base.col(c);
+        for (Index c = 0; c < base.cols(); ++c) add_multiple(scores.data(), b[c], column(base, c));
         MatrixXd sums = MatrixXd::Zero(rows(), terms());
         for (Index j = 0; j < inputs(); ++j)
             for (Index k = 0; k < terms(); ++k)
-                if (b[position(j, k)] != 0) sums.col(k) += b[position(j, k)] * u.col(j);
-        for (Index k = 0; k < terms(); ++k) scores += sums.col(k).cwiseProduct(z.col(k));
+                if (b[position(j, k)] != 0)
+                    add_multiple(sums.data() + k * rows(), b[position(j, k)], column(u, j));
+        for (Index k = 0; k < terms(); ++k)
+            for (Index i = 0; i < rows(); ++i) scores[i] += sums(i, k) * z(i, k);
         return scores;
     }
 
     /// Xᵀ v
     VectorXd transposed_times(const VectorXd& v) const {
         VectorXd result(size());
-        for (Index c = 0; c < base.cols(); ++c) result[c] = base.col(c).dot(v);
-        const MatrixXd weighted = v.asDiagonal() * z;
-        if (terms() > 2) effects(result) = cross_product(u, weighted).transpose();
-        else
-            for (Index j = 0; j < inputs(); ++j)
-                for (Index k = 0; k < terms(); ++k) result[position(j, k)] = u.col(j).dot(weighted.col(k));
+        for (Index c = 0; c < base.cols(); ++c) result[c] = dot(column(base, c), as_values(v));
+        const MatrixXd weighted = weighted_rows(as_values(v), z);
+        const MatrixXd all = terms() > 2 ? cross_product(u, weighted) : MatrixXd();
+        for (Index j = 0; j < inputs(); ++j)
+            for (Index k = 0; k < terms(); ++k)
+                result[position(j, k)] = terms() > 2 ? all(j, k) : dot(column(u, j), column(weighted, k));
         return result;
     }
 
@@ -58,9 +67,11 @@ struct Design {
     MatrixXd columns(const Indices& positions) const {
         MatrixXd x(rows(), std::ssize(positions));
         for (Index c = 0; c < x.cols(); ++c) {
-            const Index genetic = positions[c] - base.cols();
-            if (genetic < 0) x.col(c) = base.col(positions[c]);
-            else x.col(c) = u.col(genetic / terms()).cwiseProduct(z.col(genetic % terms()));
+            const Index offset = positions[c] - base.cols();
+            if (offset < 0) std::ranges::copy(column(base, positions[c]), x.data() + c * rows());
+            else
+                x.col(c) = as_vector(column(u, offset / terms()))
+                               .cwiseProduct(as_vector(column(z, offset % terms())));
         }
         return x;
     }
@@ -68,17 +79,26 @@ struct Design {
     /// Sets the exposures, and with them their products with `covariates`.
     void set_exposures(const MatrixXd& exposures, const MatrixXd& covariates) {
         z.setOnes(exposures.rows(), exposures.cols() + 1);
-        z.rightCols(exposures.cols()) = exposures;
+        std::ranges::copy(entries(exposures), z.data() + z.rows());
         base.resize(z.rows(), terms() * (covariates.cols() + 1));
-        base.leftCols(terms()) = z;
-        for (Index c = 0; c < covariates.cols(); ++c)
-            base.middleCols((c + 1) * terms(), terms()) = covariates.col(c).asDiagonal() * z;
+        double* next = std::ranges::copy(entries(z), base.data()).out;
+        for (Index c = 0; c < covariates.cols(); ++c) {
+            const MatrixXd products = weighted_rows(column(covariates, c), z);
+            next = std::ranges::copy(entries(products), next).out;
+        }
     }
 
-    MatrixXd covariates() const {
-        MatrixXd values(rows(), base.cols() / terms() - 1);
-        for (Index c = 0; c < values.cols(); ++c) values.col(c) = base.col((c + 1) * terms());
-        return values;
+    /// The design with one exposure, counted from 0, raised by `amount` in every row.
+    Design with_shifted_exposure(Index exposure, double amount) const {
+        Indices exposure_columns;
+        Indices covariate_columns;
+        for (Index k = 1; k < terms(); ++k) exposure_columns.push_back(k);
+        for (Index c = terms(); c < base.cols(); c += terms()) covariate_columns.push_back(c);
+        MatrixXd exposures = take_columns(base, exposure_columns);
+        for (Index i = 0; i < rows(); ++i) exposures(i, exposure) += amount;
+        Design shifted = *this;
+        shifted.set_exposures(exposures, take_columns(base, covariate_columns));
+        return shifted;
     }
 };
 
@@ -95,12 +115,8 @@ struct Standardisation {
     /// where X hardly varies is then not inflated. Without, each has its own.
     static Standardisation fit(const MatrixXd& u, const VectorXd& norms, const Variables& exposures,
                                const Variables& covariates) {
-        Standardisation fitted{miracle::Coding::fit(exposures),
-                               miracle::Coding::fit(covariates),
-                               {},
-                               {},
-                               u.colwise().mean(),
-                               {}};
+        Standardisation fitted{
+            miracle::Coding::fit(exposures), miracle::Coding::fit(covariates), {}, {}, column_means(u), {}};
         const Index terms = fitted.exposures.width() + 1;
         if (terms > max_terms)
             fail("the exposures make ", terms - 1, " columns; the limit is ", max_terms - 1);
@@ -114,29 +130,28 @@ struct Standardisation {
                      "' is constant, so its effects cannot be told from the main ones");
         const MatrixXd z = fitted.exposures.encode(exposures, u.rows(), miracle::Coding::Unseen::refuse);
         fitted.exposure_scales = scales(z, fitted.exposures.means());
-        require_independent(z * fitted.exposure_scales.cwiseInverse().asDiagonal(),
-                            fitted.exposures.column_names());
+        require_independent(divided_columns(z, fitted.exposure_scales), fitted.exposures.column_names());
         fitted.covariate_scales =
             scales(fitted.covariates.encode(covariates, u.rows(), miracle::Coding::Unseen::refuse),
                    fitted.covariates.means());
 
-        const MatrixXd centred = u.rowwise() - fitted.input_means.transpose();
-        if (centred.norm() <= 1e-10 * u.norm()) fail("the genetic input is the same in every sample");
+        const MatrixXd centred = shifted_columns(u, fitted.input_means);
+        if (norm(entries(centred)) <= 1e-10 * norm(entries(u)))
+            fail("the genetic input is the same in every sample");
         fitted.input_scales = scales(centred, fitted.input_means);
         if (norms.size() > 0)
             fitted.input_scales =
-                norms * ((centred * norms.cwiseInverse().asDiagonal()).norm() / std::sqrt(u.size()));
+                norms * (norm(entries(divided_columns(centred, norms))) / std::sqrt(u.size()));
         return fitted;
     }
 
     Design apply(const MatrixXd& u, const Variables& exposure_values, const Variables& covariate_values,
                  miracle::Coding::Unseen unseen) const {
         Design design;
-        design.u = (u.rowwise() - input_means.transpose()) * input_scales.cwiseInverse().asDiagonal();
-        design.set_exposures(exposures.encode(exposure_values, u.rows(), unseen) *
-                                 exposure_scales.cwiseInverse().asDiagonal(),
-                             covariates.encode(covariate_values, u.rows(), unseen) *
-                                 covariate_scales.cwiseInverse().asDiagonal());
+        design.u = divided_columns(shifted_columns(u, input_means), input_scales);
+        design.set_exposures(
+            divided_columns(exposures.encode(exposure_values, u.rows(), unseen), exposure_scales),
+            divided_columns(covariates.encode(covariate_values, u.rows(), unseen), covariate_scales));
         return design;
     }
 
@@ -145,19 +160,17 @@ private:
     static VectorXd scales(const MatrixXd& centred, const VectorXd& means) {
         VectorXd spread(centred.cols());
         for (Index c = 0; c < spread.size(); ++c) {
-            spread[c] = centred.col(c).norm() / std::sqrt(centred.rows());
+            spread[c] = norm(column(centred, c)) / std::sqrt(centred.rows());
             if (spread[c] <= 1e-10 * std::abs(means[c])) spread[c] = 1e100;
         }
         return spread;
     }
 
     static void require_independent(const MatrixXd& z, const Names& names) {
-        const VectorXd inflation =
-            solve_symmetric(cross_product(z, z) / z.rows(), MatrixXd::Identity(z.cols(), z.cols()))
-                .diagonal();
+        const MatrixXd inverse = solve_symmetric(cross_product(z, z), MatrixXd::Identity(z.cols(), z.cols()));
         Names tied;
         for (Index k = 0; k < z.cols(); ++k)
-            if (inflation[k] > 1e8) tied.push_back(names[k]);
+            if (inverse(k, k) * static_cast<double>(z.rows()) > 1e8) tied.push_back(names[k]);
         if (!tied.empty()) fail("the exposures ", examples(tied, 6), " determine one another; leave one out");
     }
 };

@@ -26,7 +26,7 @@ struct CrossValidation {
 /// Every choice, the counted alleles included, is made again inside each fold.
 template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,
           PenaltyApproximation A = LocalLinear>
-CrossValidation cross_validate(const Data& data, const Options& options = {}, const CvOptions& cv = {},
+CrossValidation cross_validate(const Data& data, const FitOptions& options = {}, const CvOptions& cv = {},
                                L loss = {}, B bases = {}, A approximation = {}) {
     options.validate();
     const TrainingSample sample(data, sequence(data.rows()), loss);
@@ -39,7 +39,7 @@ CrossValidation cross_validate(const Data& data, const Options& options = {}, co
     result.choices.resize(cv.folds);
     miracle::parallel_jobs(options.execution, cv.folds, [&](Index fold) {
         const miracle::Split split = miracle::split_at(result.folds, fold);
-        Options inner = options;
+        FitOptions inner = options;
         inner.progress = meter.part();
         try {
             const Fit fitted =

@@ -16,8 +16,6 @@ struct Fit {
     /// The solver met its tolerance. The index and network forms stop where validation says, so
     /// for them this concerns the linear solution that they start from.
     bool converged = false;
-    /// The linear effects without selection and with a lighter shrinkage, so with less bias and more noise.
-    Effects unselected{};
 };
 
 namespace detail {
@@ -26,35 +24,41 @@ namespace detail {
 template <class T>
 class Fitter {
 public:
-    Fitter(const Data& data, const Indices& rows, const Options& options, AnyLoss loss, AnyBasisFamily bases,
-           AnyApproximation approximate)
+    Fitter(const Data& data, const Indices& rows, const FitOptions& options, AnyLoss loss,
+           AnyBasisFamily bases, AnyApproximation approximate)
         : options_(options), sample_(data, rows, std::move(loss)), bases_(std::move(bases)),
           approximate_(std::move(approximate)), random_(options.seed), meter_(options.progress, 1) {
         options.validate();
-        const Index units = std::ssize(distinct(sample_.units()));
-        fold_of_ = sample_.folds(std::clamp<Index>(units, 2, options.folds), random_.fork(0));
+        fold_of_ = sample_.folds(miracle::feasible_folds(sample_.units(), options.folds), random_.fork(0));
     }
 
+    /// May be called once.
     Fit run() {
-        auto [model, problem, dense] = choose_basis();
-        const Tuned tuned = tune_selection(*problem, approximate_, options_, dense, trials_);
+        chosen_ = sample_.is_functional() ? choose_basis() : try_basis({}, {.ridge = 1});
+        FoldedProblem& problem = *chosen_.problem;
+        meter_.advance(sample_.is_functional() ? 0 : 0.4);
+        const Tuned tuned = tune_selection(problem, approximate_, options_, chosen_.dense, trials_);
         meter_.advance(0.3);
-        Fit fit{std::move(model), tuned.trial.choice, {}, sample_.rows()};
-        problem->set(fit.choice.shrinkage);
-        const LinearFit linear =
-            SelectionPath(problem->whole, options_, approximate_, fit.choice.lambda_ratio)
-                .fit(problem->whole, fit.choice);
+        Fit fit{chosen_.model, tuned.trial.choice, {}, sample_.rows()};
+        problem.set(fit.choice.shrinkage);
+        const LinearFit linear = SelectionPath(problem.whole, options_, approximate_, fit.choice.lambda_ratio)
+                                     .fit(problem.whole, fit.choice);
         fit.converged = linear.converged;
         fit.model.predictor = {Form::linear, linear.coefficients};
-        fit.choice = choose_form(*problem, tuned, linear.coefficients);
-        if (fit.choice.form != Form::linear) train_network(problem->whole, fit);
-        describe(problem->whole, fit.model);
-        const Shrinkage& tuned_shrinkage = dense.trial.choice.shrinkage;
-        problem->set({tuned_shrinkage.ridge / 3, tuned_shrinkage.smoothness / 3, 1});
-        fit.unselected = in_data_units(fit.model, RidgeSolver(problem->whole).solve().coefficients);
+        fit.choice = choose_form(problem, tuned, linear.coefficients);
+        if (fit.choice.form != Form::linear) train_network(problem.whole, fit);
+        describe(problem.whole, fit.model);
         fit.trials = std::move(trials_);
         meter_.advance(0.3);
         return fit;
+    }
+
+    /// After run(): the linear effects without selection and with a lighter shrinkage, so with less
+    /// bias and more noise.
+    Effects unselected_effects() {
+        const Shrinkage& tuned = chosen_.dense.trial.choice.shrinkage;
+        chosen_.problem->set({tuned.ridge / 3, tuned.smoothness / 3, 1});
+        return in_data_units(chosen_.model, RidgeSolver(chosen_.problem->whole).solve().coefficients);
     }
 
 private:
@@ -79,16 +83,15 @@ private:
     Candidate choose_basis() {
         const auto done = meter_.part(0.4);
         Candidate best;
-        if (!sample_.is_functional()) best = try_basis({}, {.ridge = 1});
+
         const bool is_given = !options_.basis_sizes.empty();
         const Indices sizes = is_given ? distinct(options_.basis_sizes) : Indices{8, 16, 32, 64, 128, 256};
         Shrinkage start{.ridge = 0.01, .smoothness = 0.01};
         double lowest = 1e300;
         Index last_size = 0;
         int misses = 0;
-        for (std::size_t k = 0; k < sizes.size() && sample_.is_functional(); ++k) {
-            AnyBasis basis =
-                bases_(sample_.domain(), is_given ? sizes[k] : std::min(sizes[k], sample_.resolution()));
+        for (const Index size : sizes) {
+            AnyBasis basis = bases_(sample_.domain(), is_given ? size : std::min(size, sample_.resolution()));
             if (std::exchange(last_size, basis.size()) == basis.size()) continue;
             if (!is_given && best.problem &&
                 (misses == 2 || basis.size() * best.problem->whole.design.terms() > RidgeSolver::max_narrow))
@@ -149,12 +152,14 @@ private:
 
     /// The simplest form that validation supports.
     Choice choose_form(const FoldedProblem& problem, const Tuned& tuned, const VectorXd& linear) {
-        const std::vector<Form> forms = options_.forms.empty()
-                                            ? std::vector{Form::linear, Form::index, Form::network}
-                                            : distinct(options_.forms);
+        std::vector<Form> forms;
+        for (const Form form : {Form::linear, Form::index, Form::network, Form::published})
+            if (options_.forms.empty() ? form != Form::published
+                                       : std::ranges::count(options_.forms, form) > 0)
+                forms.push_back(form);
         const std::vector<double> penalties =
             options_.network.frobenius.empty() ? std::vector{1e-3, 1e-4} : options_.network.frobenius;
-        const auto can_refine = [](const VectorXd& b) { return !b.tail(b.size() - 1).isZero(0); };
+        const auto can_refine = [](const VectorXd& b) { return norm(as_values(b).subspan(1)) > 0; };
         const bool has_inputs =
             can_refine(linear) && std::ranges::all_of(tuned.fold_coefficients, can_refine);
         const bool is_wide = tuned.trial.selected >
@@ -171,8 +176,10 @@ private:
                 Choice choice = tuned.trial.choice;
                 choice.form = form;
                 choice.frobenius = penalty;
-                if (form == Form::published && forms.size() * penalties.size() == 1)
-                    return choice.steps = options_.network.max_steps, choice;
+                if (form == Form::published && forms.size() * penalties.size() == 1) {
+                    choice.steps = options_.network.max_steps;
+                    return choice;
+                }
                 const Trial trial = try_network(problem, tuned, choice);
                 const double deviance = problem.whole.deviance(trial.loss);
                 if (deviance < std::min(to_beat, lowest))
@@ -195,7 +202,7 @@ private:
         Predictor& mean = fit.model.predictor = trainers[0]->predictor();
         for (std::size_t k = 1; k < trainers.size(); ++k) {
             Predictor other = trainers[k]->predictor();
-            mean.linear += (other.linear - mean.linear) / static_cast<double>(k + 1);
+            mean.linear = moved(mean.linear, 1 / static_cast<double>(k + 1), other.linear - mean.linear);
             mean.networks.push_back(std::move(other.networks[0]));
         }
         fit.choice.steps = trainers[0]->steps();
@@ -211,42 +218,33 @@ private:
             model.baseline = BaselineHazard::estimate(as_values(scores), problem.outcome);
     }
 
-    const Options& options_;
+    const FitOptions& options_;
     TrainingSample sample_;
     AnyBasisFamily bases_;
     AnyApproximation approximate_;
     miracle::Random random_;
     miracle::ProgressMeter meter_;
     Indices fold_of_;
+    Candidate chosen_;
     std::vector<Trial> trials_;
 };
 
-template <class B>
-AnyBasisFamily as_family(B bases) {
-    if constexpr (Basis<B>) return [fixed = AnyBasis(std::move(bases))](Interval, Index) { return fixed; };
-    else return bases;
-}
-
 } // namespace detail
-
-/// One basis, or a family from which fitting picks the size.
-template <class B>
-concept BasisChoice = Basis<B> || BasisFamily<B>;
 
 /// Fits some of the data's rows; incomplete ones are left out. The linear stages run in double, and
 /// networks train in T.
 template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,
           PenaltyApproximation A = LocalLinear>
-Fit fit_rows(const Data& data, const Indices& rows, const Options& options = {}, L loss = {}, B bases = {},
+Fit fit_rows(const Data& data, const Indices& rows, const FitOptions& options = {}, L loss = {}, B bases = {},
              A approximation = {}) {
-    return detail::Fitter<T>(data, rows, options, std::move(loss), detail::as_family(std::move(bases)),
+    return detail::Fitter<T>(data, rows, options, std::move(loss), as_family(std::move(bases)),
                              std::move(approximation))
         .run();
 }
 
 template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,
           PenaltyApproximation A = LocalLinear>
-Fit fit(const Data& data, const Options& options = {}, L loss = {}, B bases = {}, A approximation = {}) {
+Fit fit(const Data& data, const FitOptions& options = {}, L loss = {}, B bases = {}, A approximation = {}) {
     return fit_rows<T>(data, sequence(data.rows()), options, std::move(loss), std::move(bases),
                        std::move(approximation));
 }

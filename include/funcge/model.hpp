@@ -87,28 +87,30 @@ inline Effects in_data_units(const Model& model, const VectorXd& coefficients) {
     const Index terms = scaling.exposure_scales.size() + 1;
     const Index covariates = scaling.covariate_scales.size();
     // Rows are 1 and the exposures; columns are 1, the covariates and the inputs.
-    MatrixXd table = model.outcome_scale *
-                     Eigen::Map<const MatrixXd>(coefficients.data(), terms, coefficients.size() / terms);
+    MatrixXd table(terms, coefficients.size() / terms);
+    for (Index i = 0; i < table.size(); ++i) table(i) = model.outcome_scale * coefficients[i];
     const VectorXd exposure_means = scaling.exposures.means();
     const VectorXd covariate_means = scaling.covariates.means();
-    for (Index k = 1; k < terms; ++k) {
-        table.row(k) /= scaling.exposure_scales[k - 1];
-        table.row(0) -= exposure_means[k - 1] * table.row(k);
-    }
-    for (Index c = 0; c + 1 < table.cols(); ++c) {
-        table.col(c + 1) /=
-            c < covariates ? scaling.covariate_scales[c] : scaling.input_scales[c - covariates];
-        table.col(0) -=
-            (c < covariates ? covariate_means[c] : scaling.input_means[c - covariates]) * table.col(c + 1);
+    for (Index c = 0; c < table.cols(); ++c) {
+        for (Index k = 1; k < terms; ++k) {
+            table(k, c) /= scaling.exposure_scales[k - 1];
+            table(0, c) -= exposure_means[k - 1] * table(k, c);
+        }
+        const Index input = c - 1 - covariates;
+        for (Index k = 0; c > 0 && k < terms; ++k) {
+            table(k, c) /= input < 0 ? scaling.covariate_scales[c - 1] : scaling.input_scales[input];
+            table(k, 0) -= (input < 0 ? covariate_means[c - 1] : scaling.input_means[input]) * table(k, c);
+        }
     }
     table(0, 0) += model.outcome_mean;
-    table = (table.array().abs() < 1e-90).select(0, table); // of constant columns
+    for (double& effect : std::span(table.data(), table.size()))
+        if (std::abs(effect) < 1e-90) effect = 0; // of constant columns
 
     Effects effects{scaling.exposures.column_names(),
                     table.rightCols(scaling.input_means.size()),
                     {"intercept"},
-                    Eigen::Map<const VectorXd>(table.data(), terms * (covariates + 1))};
-    effects.scalar_names.insert(effects.scalar_names.end(), effects.terms.begin(), effects.terms.end());
+                    as_vector(entries(table).first(terms * (covariates + 1)))};
+    append(effects.scalar_names, effects.terms);
     for (const auto& covariate : scaling.covariates.column_names()) {
         effects.scalar_names.push_back(covariate);
         for (const auto& exposure : effects.terms)

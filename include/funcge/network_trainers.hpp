@@ -46,7 +46,7 @@ public:
     miracle::Perceptron<T> layers;
     miracle::Tape<T> tape;
 
-    DenseStack(Index inputs, const Options& options, double frobenius, miracle::Random random,
+    DenseStack(Index inputs, const FitOptions& options, double frobenius, miracle::Random random,
                const miracle::Parameters<T>& others = {})
         : layers(inputs, options.network.hidden, options.network.activation, random), tape(options.execution),
           options_(options.network), groups_{{layers.weights(), options_.dense_rate, 2 * frobenius},
@@ -68,31 +68,30 @@ public:
         before_.clear();
         for (const auto& group : groups_)
             for (const auto* parameter : group.parameters)
-                if (tests)
-                    before_.insert(before_.end(), parameter->values().begin(), parameter->values().end());
+                for (Index i = 0; tests && i < parameter->size(); ++i)
+                    before_.push_back(parameter->values()[i]);
         if (options_.optimiser == Optimiser::adam) adam_.step(tape.execution());
         else descent_.step();
+        if (!tests) return false;
         auto old = before_.begin();
-        const auto is_still = [&](T value) { return std::abs(value - *old++) < options_.tolerance; };
         for (const auto& group : groups_)
             for (const auto* parameter : group.parameters)
-                if (!tests || !std::all_of(parameter->values().begin(), parameter->values().end(), is_still))
-                    return false;
+                for (Index i = 0; i < parameter->size(); ++i)
+                    if (std::abs(parameter->values()[i] - *old++) >= options_.tolerance) return false;
         return true;
     }
 
-    /// The layers in double, with the first one's weights replaced by first(W), both outputs × inputs.
+    /// The layers in double, with the first one's weights replaced by first(Wᵀ), both inputs × outputs.
     miracle::Perceptron<double> exported(const std::function<MatrixXd(const MatrixXd&)>& first) const {
         miracle::Perceptron<double> copy;
         copy.activation = layers.activation;
         for (const auto& layer : layers.layers) {
-            MatrixXd transposed = Eigen::Map<const miracle::Matrix<T>>(layer.weights.values().data(),
-                                                                       layer.inputs(), layer.outputs())
-                                      .template cast<double>();
-            if (copy.layers.empty()) transposed = first(transposed.transpose()).transpose();
+            MatrixXd transposed(layer.inputs(), layer.outputs());
+            std::copy_n(layer.weights.values().data(), transposed.size(), transposed.data());
+            if (copy.layers.empty()) transposed = first(transposed);
             auto& added = copy.layers.emplace_back(transposed.rows(), transposed.cols());
             std::copy_n(transposed.data(), transposed.size(), added.weights.values().data());
-            added.bias.values() = layer.bias.values().template cast<double>();
+            std::copy_n(layer.bias.values().data(), layer.outputs(), added.bias.values().data());
         }
         return copy;
     }
@@ -112,7 +111,7 @@ private:
 template <class T>
 class RefinementTrainer final : public NetworkTrainer {
 public:
-    RefinementTrainer(const LinearProblem& problem, VectorXd linear, Form form, const Options& options,
+    RefinementTrainer(const LinearProblem& problem, VectorXd linear, Form form, const FitOptions& options,
                       double frobenius, miracle::Random random)
         : problem_(problem), linear_(std::move(linear)), form_(form),
           columns_(selected(problem.design, linear_)), shift_(std::ssize(columns_), 1),
@@ -120,33 +119,38 @@ public:
                  shift_.parameters()) {
         const MatrixXd x = problem.design.columns(columns_);
         const VectorXd scores = problem.design.times(linear_);
-        const double curvature = problem.hessian_at(scores, x).trace() / cross_product(x, x).trace() *
-                                 static_cast<double>(x.rows());
+        const MatrixXd squares = cross_product(x, x);
+        const auto rows = static_cast<double>(x.rows());
+        const double curvature =
+            rows * mean(diagonal(problem.hessian_at(scores, x))) / mean(diagonal(squares));
         const MatrixXd penalty = problem.plus_penalty(MatrixXd::Zero(x.cols(), x.cols()), columns_);
-        whitening_ =
-            miracle::Cholesky(cross_product(x, x) / x.rows() + damping * penalty / std::max(curvature, 1e-3))
-                .whitening();
-        penalty_ = cross_product(whitening_, product(penalty, whitening_)).template cast<T>();
-        pull_ = cross_product(whitening_, as_vector(take(problem.penalty_times(linear_), columns_)))
-                    .template cast<T>();
-        index_scale_ = 1 / std::max(1e-6, std::sqrt((scores.array() - scores.mean()).square().mean()));
+        MatrixXd metric = squares / rows;
+        add_multiple(metric.data(), damping / std::max(curvature, 1e-3), entries(penalty));
+        whitening_ = miracle::Cholesky(metric).whitening();
+        penalty_ = cross_product(whitening_, product(penalty, whitening_));
+        pull_ = cross_product(whitening_, as_vector(take(problem.penalty_times(linear_), columns_)));
+        index_scale_ = 1 / std::max(1e-6, standard_deviation(as_values(scores)));
+        change_.resize(x.cols());
         inputs_.resize((x.cols() + 1) * miracle::padded<T>(x.rows()));
-        miracle::as_matrix(block().slice(0, x.cols())) =
-            product(x, whitening_).transpose().template cast<T>();
-        miracle::as_matrix(block().slice(x.cols(), x.cols() + 1)) = scores.transpose().cast<T>();
+        const MatrixXd whitened = product(x, whitening_);
+        for (Index c = 0; c < x.cols(); ++c) std::ranges::copy(column(whitened, c), block().row(c));
+        std::ranges::copy(as_values(scores), block().row(x.cols()));
     }
 
     Predictor predictor() const override {
         Predictor result{form_, linear_, columns_};
-        const MatrixXd change = product(whitening_, shift_.weights.values().template cast<double>());
+        const MatrixXd change = product(whitening_, as_vector(change_));
         for (Index c = 0; c < change.rows(); ++c) result.linear[columns_[c]] += change(c);
         result.linear[0] += shift_.bias.values()[0];
-        if (form_ == Form::index) result.inputs.push_back(0); // g sees the intercept too
-        const MatrixXd front = form_ == Form::index
-                                   ? MatrixXd(index_scale_ * as_vector(take(result.linear, result.inputs)))
-                                   : whitening_;
+        MatrixXd front = whitening_;
+        if (form_ == Form::index) {
+            result.inputs.push_back(0); // g sees the intercept too
+            front.resize(std::ssize(result.inputs), 1);
+            for (Index c = 0; c < front.rows(); ++c)
+                front(c) = index_scale_ * result.linear[result.inputs[c]];
+        }
         result.networks.push_back(
-            dense_.exported([&](const MatrixXd& weights) { return outer_product(weights, front); }));
+            dense_.exported([&](const MatrixXd& weights) { return product(front, weights); }));
         return result;
     }
 
@@ -173,9 +177,12 @@ private:
         const miracle::Var<T> seen =
             form_ == Form::index ? weighted_sum(tape, std::array{miracle::Term<T>{index, index_scale_}}) : x;
         dense_.backward(problem_, add(tape, index, dense_.layers(tape, seen)));
+
         for (Index c = 0; c < width; ++c)
-            shift_.weights.gradient()[c] += pull_[c] + penalty_.col(c).dot(shift_.weights.values());
-        return dense_.update();
+            shift_.weights.gradient()[c] += static_cast<T>(pull_(c) + dot(column(penalty_, c), change_));
+        const bool is_still = dense_.update();
+        std::copy_n(shift_.weights.values().data(), width, change_.data());
+        return is_still;
     }
 
     const LinearProblem& problem_;
@@ -185,10 +192,10 @@ private:
     miracle::DenseLayer<T> shift_; ///< the change of the linear coefficients, whitened
     detail::DenseStack<T> dense_;
     MatrixXd whitening_;
-    miracle::Matrix<T> penalty_; ///< the quadratic penalty's Hessian and gradient in that change
-    miracle::Vector<T> pull_;
+    MatrixXd penalty_; ///< the quadratic penalty's Hessian and gradient in that change
+    MatrixXd pull_;
+    std::vector<double> change_; ///< the change itself, in double
     double index_scale_;
-
     miracle::Buffer<T> inputs_; ///< the whitened columns, then the starting scores
 };
 
@@ -199,7 +206,7 @@ class PublishedTrainer final : public NetworkTrainer {
 public:
     /// The sparse layer starts at the genetic part of `start`.
     PublishedTrainer(const LinearProblem& problem, const VectorXd& start, const Mcp& mcp,
-                     AnyApproximation approximate, const Options& options, double frobenius,
+                     AnyApproximation approximate, const FitOptions& options, double frobenius,
                      miracle::Random random)
         : problem_(problem), mcp_(mcp), approximate_(std::move(approximate)), options_(options.network),
           b_(problem.design.effects(start)), sparse_(problem.design.columns(all_but_intercept())),
@@ -214,16 +221,21 @@ public:
     Index active_inputs() const { return sparse_.active_inputs(); }
 
     Predictor predictor() const override {
-        const VectorXd scales = sparse_.scales.values().template cast<double>();
+        const T* scales = sparse_.scales.values().data();
         Indices kept;
-        for (Index c = 0; c < scales.size(); ++c)
-            if (scales[c] != 0) kept.push_back(c);
+        std::vector<double> factors;
+        for (Index c = 0; c < sparse_.scales.size(); ++c)
+            if (scales[c] != 0) {
+                kept.push_back(c);
+                factors.push_back(scales[c]);
+            }
+        const auto folded = [&](const MatrixXd& weights) {
+            return weighted_rows(factors, take_rows(weights, kept));
+        };
         return {Form::published,
                 VectorXd::Zero(problem_.design.size()),
                 take(all_but_intercept(), kept),
-                {dense_.exported([&](const MatrixXd& weights) {
-                    return take_columns(weights * scales.asDiagonal(), kept);
-                })}};
+                {dense_.exported(folded)}};
     }
 
 private:
@@ -236,7 +248,12 @@ private:
         return columns;
     }
 
-    void store_scales() { std::copy_n(b_.data(), b_.size(), sparse_.scales.values().tail(b_.size()).data()); }
+    /// The scales of the exposures and covariates come first, and stay at 1.
+    Index first_genetic() const { return sparse_.scales.size() - b_.size(); }
+
+    void store_scales() {
+        std::copy_n(b_.data(), b_.size(), sparse_.scales.values().data() + first_genetic());
+    }
 
     bool step() override {
         if (steps() % steps_between_checks < 2) sparse_.skip_zeros(steps() % steps_between_checks == 1);
@@ -247,14 +264,17 @@ private:
 
         surrogate_.clear(b_.rows(), b_.cols());
         approximate_(mcp_, b_, surrogate_);
-        const T* gradient = sparse_.scales.gradient().tail(b_.size()).data();
+        const T* gradient = sparse_.scales.gradient().data() + first_genetic();
         before_ = b_;
         for (Index i = 0; i < b_.size(); ++i)
             b_(i) -= options_.sparse_rate * (gradient[i] + 2 * surrogate_.quadratic(i) * b_(i));
         for (Index j = 0; j < b_.cols(); ++j) surrogate_.shrink(j, options_.sparse_rate, &b_(0, j));
         sparse_.scales.gradient().setZero();
         store_scales();
-        return dense_.update() && (b_ - before_).cwiseAbs().maxCoeff() < options_.tolerance;
+        bool is_still = dense_.update();
+        for (Index i = 0; is_still && i < b_.size(); ++i)
+            is_still = std::abs(b_(i) - before_(i)) < options_.tolerance;
+        return is_still;
     }
 
     const LinearProblem& problem_;

@@ -32,7 +32,7 @@ struct NetworkOptions {
 };
 
 /// An empty list is tuned on the training data; one value sets it; several are a grid.
-struct Options {
+struct FitOptions {
     std::vector<Index> basis_sizes{};
     std::vector<double> ridges{};
     std::vector<double> smoothness{};

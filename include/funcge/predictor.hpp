@@ -12,16 +12,7 @@ struct Predictor {
     Indices inputs{};
     std::vector<miracle::Perceptron<double>> networks{};
 
-    VectorXd scores(const Design& design) const {
-        VectorXd sum = design.times(linear);
-        for_network_runs(
-            design, false,
-            [&](Index first, miracle::Tape<double>&, miracle::Var<double>, miracle::Var<double> score) {
-                sum.segment(first, score.cols()) +=
-                    score.matrix().row(0).transpose() / static_cast<double>(networks.size());
-            });
-        return sum;
-    }
+    VectorXd scores(const Design& design) const { return design.times(linear) + network_scores(design); }
 
     /// The linear coefficients that stand for the model: its own if it is linear, the index's at
     /// g's mean slope, and for a free network the mean derivatives and mixed derivatives.
@@ -30,53 +21,57 @@ struct Predictor {
         if (networks.empty()) return effective;
         if (form == Form::index) {
             const MatrixXd slopes = network_slopes(design);
-            for (Index c = 0; c < slopes.cols(); ++c) effective[inputs[c]] += slopes.col(c).mean();
+            for (Index c = 0; c < slopes.cols(); ++c) effective[inputs[c]] += mean(column(slopes, c));
             return effective;
         }
         // Row k, column j: in term k and in input or covariate j. A network can build an interaction
         // from U and Z alone, so Z is moved, half a standard deviation each way, and Z ⊗ U recomputed.
-        Eigen::Map<MatrixXd> by_term(effective.data(), design.terms(), effective.size() / design.terms());
         const VectorXd level = mean_derivatives(design);
-        by_term.row(0).tail(level.size() - 1) += level.tail(level.size() - 1).transpose();
+        for (Index j = 1; j < level.size(); ++j) effective[j * design.terms()] += level[j];
         for (Index k = 1; k < design.terms(); ++k)
             for (const double side : {1.0, -1.0}) {
-                Design moved = design;
-                MatrixXd exposures = design.z.rightCols(design.terms() - 1);
-                exposures.col(k - 1).array() += side / 2;
-                moved.set_exposures(exposures, design.covariates());
-                by_term.row(k) += side * mean_derivatives(moved).transpose();
+                const VectorXd shifted = mean_derivatives(design.with_shifted_exposure(k - 1, side / 2));
+                for (Index j = 0; j < shifted.size(); ++j)
+                    effective[j * design.terms() + k] += side * shifted[j];
             }
-        effective[0] += (scores(design) - design.times(effective)).mean();
+        effective[0] += mean_excess(design, effective);
         return effective;
     }
 
 private:
-    template <class Visit>
-    void for_network_runs(const Design& design, bool differentiate, const Visit& visit) const {
-        if (networks.empty()) return;
+    double share() const { return 1 / static_cast<double>(networks.size()); }
+
+    double mean_excess(const Design& design, const VectorXd& coefficients) const {
+        return mean(as_values(scores(design))) - mean(as_values(design.times(coefficients)));
+    }
+
+    /// The networks' mean score for each row. If given, `slopes` gets their gradient, rows × inputs.
+    VectorXd network_scores(const Design& design, MatrixXd* slopes = nullptr) const {
         constexpr Index run = 256;
+        VectorXd sums = VectorXd::Zero(design.rows());
+        if (networks.empty()) return sums;
         const MatrixXd x = design.columns(inputs);
         miracle::Tape<double> tape({.threads = 1});
         tape.track_parameters(false);
         for (Index first = 0; first < x.rows(); first += run)
             for (const auto& network : networks) {
                 tape.reset();
-                const auto part = x.middleRows(first, std::min(run, x.rows() - first)).transpose();
-                const miracle::Var<double> in = differentiate ? tape.input(part) : tape.constant(part);
-                visit(first, tape, in, network(tape, in));
+                const Index count = std::min(run, x.rows() - first);
+                const miracle::Var<double> in = tape.result(x.cols(), count, slopes != nullptr);
+                for (Index c = 0; c < x.cols(); ++c) std::copy_n(&x(first, c), count, in.block().row(c));
+                const miracle::Var<double> score = network(tape, in);
+                add_multiple(&sums[first], share(), std::span(score.block().data, count));
+                if (slopes == nullptr) continue;
+                tape.backward(score);
+                for (Index c = 0; c < x.cols(); ++c)
+                    add_multiple(&(*slopes)(first, c), share(), std::span(tape.adjoint(in).row(c), count));
             }
+        return sums;
     }
 
-    /// rows × inputs: the networks' gradient.
     MatrixXd network_slopes(const Design& design) const {
         MatrixXd slopes = MatrixXd::Zero(design.rows(), std::ssize(inputs));
-        for_network_runs(design, true,
-                         [&](Index first, miracle::Tape<double>& tape, miracle::Var<double> in,
-                             miracle::Var<double> score) {
-                             tape.backward(score);
-                             slopes.middleRows(first, in.cols()) +=
-                                 tape.gradient(in).transpose() / static_cast<double>(networks.size());
-                         });
+        network_scores(design, &slopes);
         return slopes;
     }
 
@@ -85,9 +80,10 @@ private:
         VectorXd means = VectorXd::Zero(design.size() / design.terms());
         const MatrixXd slopes = network_slopes(design);
         for (Index c = 0; c < slopes.cols(); ++c)
-            means[inputs[c] / design.terms()] += slopes.col(c).dot(design.z.col(inputs[c] % design.terms())) /
-                                                 static_cast<double>(design.rows());
-        means[0] = (scores(design) - design.times(linear)).mean();
+            means[inputs[c] / design.terms()] +=
+                dot(column(slopes, c), column(design.z, inputs[c] % design.terms())) /
+                static_cast<double>(design.rows());
+        means[0] = mean_excess(design, linear);
         return means;
     }
 };

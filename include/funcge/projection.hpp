@@ -38,7 +38,7 @@ private:
     static MatrixXd integrate(const AnyBasis& psi, const Callables& input, const Indices& samples) {
         require_domain(psi, input.domain);
         std::vector<double> breaks = evenly_spaced(input.domain.from, input.domain.to, 33);
-        breaks.insert(breaks.end(), psi.breaks().begin(), psi.breaks().end());
+        append(breaks, psi.breaks());
         const Quadrature rule = gauss_legendre(distinct(breaks), 8);
         MatrixXd weighted(std::ssize(samples), std::ssize(rule.nodes));
         for (Index i = 0; i < weighted.rows(); ++i)
@@ -67,33 +67,24 @@ private:
                  range.from, " to ", range.to);
         const MatrixXd values = take_rows(curves->values, samples);
         if (!is_missing(values.sum())) return smoother.coefficients(curves->positions, values);
-        Sequences gapped;
+        Sequences gapped(samples.size(), {curves->positions, curves->positions});
         for (Index i = 0; i < values.rows(); ++i)
-            gapped.push_back({curves->positions, {values.row(i).begin(), values.row(i).end()}});
+            for (Index c = 0; c < values.cols(); ++c) gapped[i].values[c] = values(i, c);
         return smoother.coefficients(gapped, execution);
     }
 };
 
 /// Where a functional input was measured, ascending; for a function, the ends of its domain.
 inline std::vector<double> measured_positions(const Input& input) {
-    using Positions = std::vector<double>;
-    Positions positions = detail::match(
-        input, [](const Curves& x) { return x.positions; },
-        [](const Sequences& x) {
-            Positions all;
-            for (const Sequence& one : x) all.insert(all.end(), one.positions.begin(), one.positions.end());
-            return all;
-        },
-        [](const Expansions& x) {
-            return Positions{x.basis.domain().from, x.basis.domain().to};
-        },
-        [](const Callables& x) {
-            return Positions{x.domain.from, x.domain.to};
-        },
-        [](const Genotypes& x) {
-            return Panel{{}, x.variants, {}, {}}.positions();
-        },
-        [](const Genes&) { return Positions{}; });
+    std::vector<double> positions;
+    if (const auto* x = std::get_if<Curves>(&input)) positions = x->positions;
+    if (const auto* x = std::get_if<Expansions>(&input))
+        positions = {x->basis.domain().from, x->basis.domain().to};
+    if (const auto* x = std::get_if<Callables>(&input)) positions = {x->domain.from, x->domain.to};
+    if (const auto* x = std::get_if<Genotypes>(&input))
+        for (const Variant& variant : x->variants) positions.push_back(variant.position);
+    if (const auto* x = std::get_if<Sequences>(&input))
+        for (const Sequence& one : *x) append(positions, one.positions);
     if (!std::ranges::all_of(positions, is_finite)) fail("a position is not a finite number");
     return distinct(std::move(positions));
 }

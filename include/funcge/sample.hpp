@@ -72,8 +72,8 @@ public:
         MatrixXd rough;
         if (basis) {
             norms = function_sizes(*basis);
-            rough = normalised(norms.cwiseInverse().asDiagonal() * roughness(*basis, 2) *
-                               norms.cwiseInverse().asDiagonal());
+            rough =
+                normalised(divided_columns(divided_columns(roughness(*basis, 2), norms).transpose(), norms));
         }
         model.projection.basis = std::move(basis);
         const MatrixXd u = model.projection(data_.input, data_.samples_of(rows_), execution);
@@ -97,9 +97,15 @@ private:
     VectorXd function_sizes(const AnyBasis& basis) const {
         const Quadrature rule = product_rule(basis, basis);
         const MatrixXd values = basis_values(basis, rule.nodes);
-        if (resolution_ <= 16)
-            return cross_product(values.cwiseAbs(), as_vector(rule.weights)).cwiseMax(1e-100);
-        return cross_product(values.cwiseAbs2(), as_vector(rule.weights)).cwiseSqrt().cwiseMax(1e-100);
+        VectorXd sizes(values.cols());
+        const double power = resolution_ <= 16 ? 1 : 2;
+        for (Index j = 0; j < values.cols(); ++j) {
+            double integral = 0;
+            for (Index i = 0; i < values.rows(); ++i)
+                if (values(i, j) != 0) integral += rule.weights[i] * std::pow(std::abs(values(i, j)), power);
+            sizes[j] = std::max(1e-100, std::pow(integral, 1 / power));
+        }
+        return sizes;
     }
 
     void check_outcome() const {
@@ -127,8 +133,8 @@ private:
 
     void standardise_outcome() {
         std::vector<double> values = outcome_.values();
-        blank_.outcome_mean = as_vector(values).mean();
-        blank_.outcome_scale = std::sqrt((as_vector(values).array() - blank_.outcome_mean).square().mean());
+        blank_.outcome_mean = mean(values);
+        blank_.outcome_scale = standard_deviation(values);
         for (double& value : values) value = (value - blank_.outcome_mean) / blank_.outcome_scale;
         outcome_ = Outcome(std::move(values));
     }

@@ -43,7 +43,7 @@ inline void draw_outcome(Simulation& simulation, const MatrixXd& z, const Simula
     simulation.data.outcome = Outcome(std::move(values), std::move(events));
     for (Index k = 0; k < z.cols(); ++k)
         simulation.data.exposures.push_back(
-            {.name = concat("z", k + 1), .numbers = {z.col(k).begin(), z.col(k).end()}});
+            {.name = concat("z", k + 1), .numbers = {column(z, k).begin(), column(z, k).end()}});
 }
 
 /// Standard normal columns with correlation rho^|i − j|.
@@ -65,13 +65,10 @@ inline Simulation simulate_curves(const SimulationOptions& options = {}) {
     miracle::Random random(options.seed);
     const AnyBasis basis = BSpline::even({0, 1}, 22);
     const std::vector<double> positions = evenly_spaced(0, 1, 100);
-    const MatrixXd genotypes =
-        outer_product(detail::autoregressive(options.samples, 22, 0, random), basis_values(basis, positions))
-            .array()
-            .round()
-            .max(0)
-            .min(2)
-            .abs();
+    MatrixXd genotypes =
+        outer_product(detail::autoregressive(options.samples, 22, 0, random), basis_values(basis, positions));
+    for (double& value : std::span(genotypes.data(), genotypes.size()))
+        value = std::abs(std::clamp(std::round(value), 0.0, 2.0));
     const MatrixXd z = detail::autoregressive(options.samples, 2, 0, random);
 
     const auto effects_at = [&](const std::vector<double>& points) {
@@ -79,15 +76,17 @@ inline Simulation simulate_curves(const SimulationOptions& options = {}) {
         for (Index i = 0; i < effects.rows(); ++i) {
             const double left = -36 * std::pow(std::max(0.0, 0.3 - points[i]), 2);
             const double right = 36 * std::pow(std::max(0.0, points[i] - 0.7), 2);
-            effects.row(i) << left + right, options.interactions * left, options.interactions * right;
+            effects(i, 0) = left + right;
+            effects(i, 1) = options.interactions * left;
+            effects(i, 2) = options.interactions * right;
         }
         return effects;
     };
     std::vector<double> breaks = basis.breaks();
-    breaks.insert(breaks.end(), {0.3, 0.7});
+    append(breaks, {0.3, 0.7});
     const Quadrature rule = gauss_legendre(distinct(breaks), 3);
-    const MatrixXd weights = cross_product(basis_values(basis, rule.nodes),
-                                           as_vector(rule.weights).asDiagonal() * effects_at(rule.nodes));
+    const MatrixXd weights =
+        cross_product(basis_values(basis, rule.nodes), weighted_rows(rule.weights, effects_at(rule.nodes)));
     const MatrixXd integrals = product(Smoother(basis).coefficients(positions, genotypes), weights);
 
     Simulation simulation{{Curves{positions, genotypes}}, effects_at(positions), {}};
@@ -106,7 +105,7 @@ inline Simulation simulate_genes(const SimulationOptions& options = {}) {
     Genes genes{{}, detail::autoregressive(options.samples, options.genes, 0.25, random)};
     for (Index j = 0; j < options.genes; ++j) genes.names.push_back(concat("G", j + 1));
     MatrixXd z = detail::autoregressive(options.samples, exposures, 0.3, random);
-    z.rightCols(2) = z.rightCols(2).cwiseSign();
+    for (double& value : std::span(&z(0, exposures - 2), 2 * z.rows())) value = std::copysign(1, value);
 
     const Index active = std::min<Index>(30, options.genes);
     MatrixXd effects = MatrixXd::Zero(options.genes, exposures + 1);
@@ -118,11 +117,13 @@ inline Simulation simulate_genes(const SimulationOptions& options = {}) {
             options.interactions * random.uniform(0.5, 0.8);
     }
     const MatrixXd sums = product(genes.values, effects);
-    VectorXd scores = sums.col(0);
-    for (Index k = 0; k < exposures; ++k)
-        scores.array() += z.col(k).array() * (random.uniform(0.5, 0.8) + sums.col(k + 1).array());
+    std::vector<double> scores(sums.data(), sums.data() + sums.rows());
+    for (Index k = 0; k < exposures; ++k) {
+        const double own = random.uniform(0.5, 0.8);
+        for (Index i = 0; i < z.rows(); ++i) scores[i] += z(i, k) * (own + sums(i, k + 1));
+    }
 
-    Simulation simulation{{std::move(genes)}, effects, {scores.begin(), scores.end()}};
+    Simulation simulation{{std::move(genes)}, effects, std::move(scores)};
     detail::draw_outcome(simulation, z, options, random);
     return simulation;
 }

@@ -49,7 +49,8 @@ public:
                     if (!is_missing(value)) values(r, c++) = value;
             }
             const MatrixXd fitted = coefficients(positions, values);
-            for (Index r = 0; r < values.rows(); ++r) result.row(samples[r]) = fitted.row(r);
+            for (Index r = 0; r < values.rows(); ++r)
+                for (Index c = 0; c < fitted.cols(); ++c) result(samples[r], c) = fitted(r, c);
         });
         return result;
     }
@@ -57,14 +58,17 @@ public:
 private:
     MatrixXd inverse(const MatrixXd& normal, Index points) const {
         const MatrixXd identity = MatrixXd::Identity(normal.rows(), normal.rows());
-        if (points >= normal.rows() && normal.diagonal().minCoeff() > 0) {
+        const double length = basis_.domain().length();
+        if (points >= normal.rows() && std::ranges::min(diagonal(normal)) > 0) {
             // The fitted curve's mean variance under unit noise: about functions / points when all is well.
             MatrixXd plain = solve_symmetric(normal, identity);
-            if (plain.cwiseProduct(gram_).sum() < 2 * basis_.domain().length()) return plain;
+            if (dot(entries(plain), entries(gram_)) < 2 * length) return plain;
         }
-        const double one_point = gram_.trace() / basis_.domain().length();
-        return solve_symmetric(normal + 0.05 * one_point * slopes_ + 1e-9 / basis_.domain().length() * gram_,
-                               identity);
+        const double one_point = miracle::sum(diagonal(gram_)) / length;
+        MatrixXd penalised = normal;
+        add_multiple(penalised.data(), 0.05 * one_point, entries(slopes_));
+        add_multiple(penalised.data(), 1e-9 / length, entries(gram_));
+        return solve_symmetric(penalised, identity);
     }
 
     AnyBasis basis_;

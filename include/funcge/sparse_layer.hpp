@@ -18,7 +18,7 @@ public:
         : scales(x.cols()), rows_(x.rows()), inputs_(x.cols() * miracle::padded<T>(x.rows())),
           active_(sequence(x.cols())) {
         scales.values().setOnes();
-        miracle::as_matrix(block(inputs_, x.cols())) = x.transpose().cast<T>();
+        for (Index c = 0; c < x.cols(); ++c) std::ranges::copy(column(x, c), block(inputs_, x.cols()).row(c));
     }
 
     Index active_inputs() const { return std::ssize(active_); }

@@ -41,7 +41,7 @@ inline std::vector<double> ridge_predictions(const Study& study, Index task, con
         kernel.add(x, execution);
     }
     for (double& target : targets) target = (target - setting.task.intercept) / setting.task.slope;
-    const Index folds = std::clamp<Index>(std::ssize(distinct(study.units(split.kept))), 2, 5);
+    const Index folds = feasible_folds(study.units(split.kept), 5);
     const Eigen::VectorXd scores =
         tuned_ridge_scores(kernel, cohort.loss, targets, study.folds(split.kept, folds, random));
     std::vector<double> predictions;
@@ -72,8 +72,8 @@ inline std::vector<double> column_predictions(const Study& study, const Variable
         }
     }
     const double centre = xs.empty() ? 0 : as_vector(xs).mean();
-    const Eigen::VectorXd centred = as_vector(xs).array() - centre;
-    const double slope = centred.squaredNorm() > 0 ? centred.dot(as_vector(ys)) / centred.squaredNorm() : 0;
+    const Eigen::VectorXd x = centred(xs);
+    const double slope = x.squaredNorm() > 0 ? dot(as_values(x), ys) / x.squaredNorm() : 0;
     std::vector<double> predictions;
     for (const Index sample : study.samples(split.held_out)) {
         double shift = 0;

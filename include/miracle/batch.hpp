@@ -29,9 +29,9 @@ template <class T>
 class Feed {
 public:
     /// `probes` gives each of the model's sites in `betas`, or -1; `design` is samples × covariates.
-    Feed(Betas betas, std::vector<int> probes, const Scaling<T>& scaling, const Eigen::MatrixXd& design)
+    Feed(Betas betas, std::vector<int> probes, const Scaling<T>& scaling, Eigen::MatrixXd design)
         : betas_(std::move(betas)), scaling_(&scaling), probes_(std::move(probes)),
-          covariates_(design.transpose().cast<T>()) {
+          design_(std::move(design)) {
         for (Index first = 0; first < sites(); first += tile_rows)
             is_adjacent_.push_back(
                 ProbeRun::of(&probes_[first], std::min(tile_rows, sites() - first)).is_adjacent);
@@ -41,7 +41,7 @@ public:
     const Betas& betas() const { return betas_; }
     const Scaling<T>& scaling() const { return *scaling_; }
     const std::vector<int>& probes() const { return probes_; }
-    auto covariates(Index sample) const { return covariates_.col(sample); }
+    T covariate(Index sample, Index k) const { return static_cast<T>(design_(sample, k)); }
 
     /// The probes of the tile that starts at site `first`.
     ProbeRun run(Index first) const {
@@ -53,7 +53,7 @@ private:
     const Scaling<T>* scaling_;
     std::vector<int> probes_;
     std::vector<char> is_adjacent_;
-    Matrix<T> covariates_;
+    Eigen::MatrixXd design_;
 };
 
 /// Samples of any tasks, read straight from their betas whenever a layer asks for a tile.
@@ -181,11 +181,12 @@ private:
     template <class P>
     MIRACLE_KERNEL static const T* expected_betas(const Lane& lane, Index first, T* out) {
         const Scaling<T>& scaling = lane.feed->scaling();
-        const auto covariates = lane.feed->covariates(lane.sample);
+
         std::copy_n(scaling.mean.data() + first, tile_rows, out);
-        for (Index k = 0; k < covariates.size(); ++k)
+        for (Index k = 0; k < scaling.slopes.cols(); ++k)
             for (Index j = 0; j < tile_rows; j += P::size)
-                (P::load(&scaling.slopes(first + j, k)) * covariates[k]).add_to(out + j);
+                (P::load(&scaling.slopes(first + j, k)) * lane.feed->covariate(lane.sample, k))
+                    .add_to(out + j);
         return out;
     }
 

@@ -121,7 +121,9 @@ public:
     /// Views an Eigen or xtensor matrix of samples × probes, in float or double, with NaN for a
     /// missing beta. The matrix must outlive the view and its copies.
     template <class Array>
-    static Betas view(const Array& matrix, Names samples, Names probes) {
+    static Betas view(Array&& matrix, Names samples, Names probes) {
+        static_assert(std::is_lvalue_reference_v<Array>,
+                      "Betas::view does not copy, so the matrix cannot be a temporary");
         Betas betas(std::move(samples), std::move(probes));
         if constexpr (requires { matrix.rowStride(); }) {
             betas.attach(matrix.data(), {matrix.rows(), matrix.cols()},
@@ -134,8 +136,6 @@ public:
         }
         return betas;
     }
-    template <class Derived>
-    static Betas view(Eigen::PlainObjectBase<Derived>&&, Names, Names) = delete;
 
     const Names& samples() const { return names_->samples; }
     const Names& probes() const { return names_->probes; }

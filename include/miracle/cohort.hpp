@@ -11,8 +11,8 @@ namespace miracle {
 struct Cohort {
     std::string name;
     Betas betas;
-    std::vector<double>
-        labels; ///< 1 for a case and 0 for a control, or a trait; `missing` leaves a sample out
+    /// 1 for a case and 0 for a control, or a trait; `missing` leaves a sample out.
+    std::vector<double> labels;
     AnyLoss loss = CrossEntropy{}; ///< SquaredError{} for a trait, or a policy of your own
     Names groups{};                ///< samples of a group, in any cohort, stay on one side of every split
     Variables covariates{};        ///< regressed out of every site; a gap leaves the sample out
@@ -79,9 +79,9 @@ public:
                              [&](Index row) { return observations_[row].task == task; });
         return own;
     }
-    Indices samples(const Indices& rows) const { return column(rows, &Observation::sample); }
-    std::vector<double> labels(const Indices& rows) const { return column(rows, &Observation::label); }
-    Indices units(const Indices& rows) const { return column(rows, &Observation::unit); }
+    Indices samples(const Indices& rows) const { return field(rows, &Observation::sample); }
+    std::vector<double> labels(const Indices& rows) const { return field(rows, &Observation::label); }
+    Indices units(const Indices& rows) const { return field(rows, &Observation::unit); }
 
     /// A fold for each of `rows`, stratified by task and class, with units kept whole.
     Indices folds(const Indices& rows, Index count, Random random) const {
@@ -92,6 +92,14 @@ public:
                              (family(observation.task) == Family::binary && observation.label == 1 ? 1 : 0));
         }
         return assign_folds(units(rows), strata, count, random);
+    }
+
+    /// Sets aside about this share of the observations, as one of those folds.
+    Split hold_out(double share, Random random) const {
+        require(share == 0 || (share >= 0.01 && share <= 0.5), "the held-out share must be 0.01 to 0.5, not ",
+                share);
+        if (share == 0) return {all_rows(), {}};
+        return split_at(folds(all_rows(), std::lround(1 / share), random), 0);
     }
 
     /// Fails unless `rows` give every task something to learn.
@@ -109,7 +117,7 @@ public:
 
 private:
     template <class T>
-    std::vector<T> column(const Indices& rows, T Observation::*member) const {
+    std::vector<T> field(const Indices& rows, T Observation::*member) const {
         std::vector<T> values;
         values.reserve(rows.size());
         for (const Index row : rows) values.push_back(observations_[row].*member);
@@ -159,15 +167,17 @@ private:
         const Names& first = cohorts_[0].betas.probes();
         if (std::ranges::all_of(cohorts_,
                                 [&](const Cohort& cohort) { return cohort.betas.probes() == first; })) {
-            const Indices same = sequence(std::ssize(first));
-            probes_.assign(cohorts_.size(), std::vector<int>(same.begin(), same.end()));
+            for (Index task = 0; task < tasks(); ++task) {
+                std::vector<int>& probes = probes_.emplace_back(first.size(), -1);
+                std::iota(probes.begin(), probes.end(), 0);
+            }
             return;
         }
         std::unordered_map<std::string_view, Index> site_of;
         for (const Cohort& cohort : cohorts_) {
             std::vector<int>& probes = probes_.emplace_back(sites_.size(), -1);
             for (int probe = 0; probe < cohort.betas.probe_count(); ++probe) {
-                const auto [site, is_new] = site_of.try_emplace(cohort.betas.probes()[probe], sites_.size());
+                const auto [site, is_new] = site_of.emplace(cohort.betas.probes()[probe], std::ssize(sites_));
                 if (is_new) sites_.emplace_back(site->first);
                 if (is_new) probes.push_back(probe);
                 else probes[site->second] = probe;

@@ -47,7 +47,7 @@ public:
     /// Sees each fold's model with its held-out rows. Folds may call it at the same time.
     using Observer = std::function<void(Index repeat, const Indices& held_out, const Model<T>&)>;
 
-    CrossValidator(const Study& study, const Knowledge& knowledge, const TrainOptions& options,
+    CrossValidator(const Study& study, const Knowledge& knowledge, const FitOptions& options,
                    const CvOptions& cv, Weighting weighting, Observer observer = {})
         : study_(study), knowledge_(knowledge), options_(options), cv_(cv), weighting_(std::move(weighting)),
           observer_(std::move(observer)), random_(Random(options.seed).fork(~0ULL)) {
@@ -66,8 +66,8 @@ public:
                     split_at(result_.folds.back(), fold).kept,
                     " outside one of the folds, so it has too few independent ones to cross-validate");
         }
-        result_.predictions =
-            xt::zeros<double>({result_.methods.size(), result_.folds.size(), study.observations().size()});
+        result_.predictions = xt::xtensor<double, 3>(
+            {result_.methods.size(), result_.folds.size(), study.observations().size()}, 0.0);
     }
 
     CrossValidation<T> run() && {
@@ -91,7 +91,7 @@ private:
         const Index repeat = job / cv_.folds;
         const Split split = split_at(result_.folds[repeat], job % cv_.folds);
         const Random random = random_.fork(repeat).fork(job);
-        TrainOptions options = options_;
+        FitOptions options = options_;
         options.seed = random.fork(0).bits();
         const auto store = [&](std::size_t method, const Indices& rows,
                                const std::vector<double>& predictions) {
@@ -100,7 +100,7 @@ private:
         };
         const auto train_all = [&](std::size_t method, const Knowledge& knowledge) {
             options.progress = meter.part();
-            Fit<T> fitted = fit<T>(study_, split.kept, knowledge, options, weighting_);
+            Fit<T> fitted = fit_rows<T>(study_, split.kept, knowledge, options, weighting_);
             store(method, split.held_out,
                   predict_rows(fitted.model, study_, split.held_out, options.execution));
             if (method == 0 && observer_) observer_(repeat, split.held_out, fitted.model);
@@ -124,13 +124,14 @@ private:
         }
     }
 
-    std::vector<double> alone(Index task, Split split, const TrainOptions& options) const {
+    std::vector<double> alone(Index task, Split split, const FitOptions& options) const {
         const Study single(std::vector{study_.cohort(task)});
         const Index offset = study_.rows_of(task, study_.all_rows()).front();
         for (Indices* rows : {&split.kept, &split.held_out})
             for (Index& row : *rows) row -= offset;
-        return predict_rows(fit<T>(single, split.kept, knowledge_, options, AnyWeighting(Uniform{})).model,
-                            single, split.held_out, options.execution);
+        return predict_rows(
+            fit_rows<T, AnyWeighting>(single, split.kept, knowledge_, options, Uniform{}).model, single,
+            split.held_out, options.execution);
     }
 
     TaskEvaluation evaluate(Index task) const {
@@ -173,7 +174,7 @@ private:
 
     const Study& study_;
     const Knowledge& knowledge_;
-    const TrainOptions& options_;
+    const FitOptions& options_;
     const CvOptions& cv_;
     Weighting weighting_;
     Observer observer_;
@@ -187,7 +188,7 @@ private:
 /// that is learned from data is learned again in each fold.
 template <class T = float, TaskWeighting Weighting = Uniform>
 CrossValidation<T> cross_validate(const Study& study, const Knowledge& knowledge,
-                                  const TrainOptions& options = {}, const CvOptions& cv = {},
+                                  const FitOptions& options = {}, const CvOptions& cv = {},
                                   Weighting weighting = {}) {
     return detail::CrossValidator<T, Weighting>(study, knowledge, options, cv, std::move(weighting)).run();
 }

@@ -7,15 +7,15 @@ namespace miracle {
 
 namespace detail {
 template <class T>
-Eigen::ArrayXd row_degrees(const Mask<T>& mask) {
-    Eigen::ArrayXd degrees = Eigen::ArrayXd::Zero(mask.rows());
+std::vector<double> row_degrees(const Mask<T>& mask) {
+    std::vector<double> degrees(mask.rows());
     mask.for_each_edge([&](Index, Index row, Index) { ++degrees[row]; });
     return degrees;
 }
 
 template <class T>
-Eigen::ArrayXd column_degrees(const Mask<T>& mask) {
-    Eigen::ArrayXd degrees = Eigen::ArrayXd::Zero(mask.cols());
+std::vector<double> column_degrees(const Mask<T>& mask) {
+    std::vector<double> degrees(mask.cols());
     mask.for_each_edge([&](Index, Index, Index column) { ++degrees[column]; });
     return degrees;
 }
@@ -33,13 +33,12 @@ void set_weights(Parameter<T>& weights, const Mask<T>& mask, const Value& value)
 template <class T>
 void initialise_autoencoder(Network<T>& network, const std::vector<SiteStatistics>& statistics, Start start,
                             Random& random) {
-
     const Mask<T>& site_gene = network.to_genes.mask();
     const Mask<T>& pathway_gene = network.to_mean.mask();
-    const Eigen::ArrayXd genes_of_site = detail::row_degrees(site_gene);
-    const Eigen::ArrayXd sites_of_gene = detail::column_degrees(site_gene);
-    const Eigen::ArrayXd genes_of_pathway = detail::row_degrees(pathway_gene);
-    const Eigen::ArrayXd pathways_of_gene = detail::column_degrees(pathway_gene);
+    const std::vector<double> genes_of_site = detail::row_degrees(site_gene);
+    const std::vector<double> sites_of_gene = detail::column_degrees(site_gene);
+    const std::vector<double> genes_of_pathway = detail::row_degrees(pathway_gene);
+    const std::vector<double> pathways_of_gene = detail::column_degrees(pathway_gene);
     const auto draw = [&] { return start == Start::random ? random.normal() : 1.0; };
 
     // Genes start in the near-linear part of tanh. A gene in many pathways is shared out among them.

@@ -50,8 +50,8 @@ struct Member {
         Eigen::VectorXd result(samples.size());
         for_batches(tape, feed, samples, [&](Index first, const Batch<T>& batch) {
             const Var<T> mean = network.embed(tape, batch.inputs());
-            result.segment(first, mean.cols()) =
-                network.classifiers[task](tape, mean).matrix().row(0).template cast<double>();
+            const Var<T> score = network.classifiers[task](tape, mean);
+            std::copy_n(score.block().data, score.cols(), &result[first]);
         });
         return result;
     }
@@ -106,7 +106,8 @@ struct Model {
                            Eigen::MatrixXd::Zero(std::ssize(request.samples), std::ssize(request.tasks)),
                            request.coverage};
         request.for_each([&](Tape<T>& tape, const Member<T>& member, const Feed<T>& feed, Index k) {
-            result.values.col(k) += member.scores(tape, feed, request.tasks[k], request.samples);
+            add_multiple(result.values.data() + k * result.values.rows(), 1,
+                         as_values(member.scores(tape, feed, request.tasks[k], request.samples)));
         });
         for (Index k = 0; k < result.values.cols(); ++k)
             for (double& value : result.values.col(k))
@@ -119,15 +120,14 @@ struct Model {
         const Request request(*this, betas, options);
         Names pathways;
         for (const auto& member : members)
-            for (const Names& merged : member.ontology->pathways)
-                pathways.insert(pathways.end(), merged.begin(), merged.end());
+            for (const Names& merged : member.ontology->pathways) append(pathways, merged);
         Embedding result{
             request.names, take(betas.samples(), request.samples), distinct(pathways), {}, request.coverage};
         const NameIndex column_of(result.pathways);
         std::vector<double> holders(result.pathways.size());
         for (const auto& name : pathways) ++holders[column_of.find(name)];
         result.values =
-            xt::zeros<double>({result.tasks.size(), result.samples.size(), result.pathways.size()});
+            xt::xtensor<double, 3>({result.tasks.size(), result.samples.size(), result.pathways.size()}, 0.0);
         request.for_each([&](Tape<T>& tape, const Member<T>& member, const Feed<T>& feed, Index k) {
             member.for_batches(tape, feed, request.samples, [&](Index first, const Batch<T>& batch) {
                 const Var<T> mean = member.network.embed(tape, batch.inputs());
@@ -165,8 +165,8 @@ struct Model {
                 designs.push_back(place_rows(coded, samples, betas.sample_count()));
             }
             const NameIndex probe_of(betas.probes());
-            Eigen::MatrixXf uses = Eigen::MatrixXf::Zero(betas.probe_count(), std::ssize(tasks));
-            Eigen::ArrayXd wanted = Eigen::ArrayXd::Zero(uses.cols());
+            Eigen::MatrixXd uses = Eigen::MatrixXd::Zero(betas.probe_count(), std::ssize(tasks));
+            std::vector<double> wanted(tasks.size());
             Indices found;
             const Ontology* matched = nullptr;
             for (const auto& member : model.members) {
@@ -207,11 +207,12 @@ struct Model {
         }
 
         /// `uses` counts the members that use each probe for each task, and `wanted` their sites.
-        void measure_coverage(const Betas& betas, const Eigen::MatrixXf& uses, const Eigen::ArrayXd& wanted,
-                              double least) {
+        void measure_coverage(const Betas& betas, const Eigen::MatrixXd& uses,
+                              const std::vector<double>& wanted, double least) {
             std::vector<int> used;
             for (int probe = 0; probe < uses.rows(); ++probe)
-                if (uses.row(probe).sum() > 0) used.push_back(probe);
+                for (Index k = 0; k < uses.cols(); ++k)
+                    if (uses(probe, k) > 0 && (used.empty() || used.back() != probe)) used.push_back(probe);
             coverage = Eigen::MatrixXd::Zero(std::ssize(samples), uses.cols());
             std::mutex mutex; // the sums are whole numbers, so their order does not matter
             for_site_blocks(execution_, betas, samples, used, [&](Index first, Block<double> x) {
@@ -221,17 +222,19 @@ struct Model {
                         for (Index j = 0; j < x.cols; ++j)
                             counts(i, k) += x(i, j) < missing_above ? uses(used[first + j], k) : 0;
                 const std::scoped_lock lock(mutex);
-                coverage += counts;
+                add_multiple(coverage.data(), 1, entries(counts));
             });
-            coverage.array().rowwise() /= wanted.max(1).transpose();
+
             for (Index k = 0; k < coverage.cols(); ++k) {
                 Names poor;
-                for (Index i = 0; i < coverage.rows(); ++i)
+                for (Index i = 0; i < coverage.rows(); ++i) {
+                    coverage(i, k) /= std::max(1.0, wanted[k]);
                     if (coverage(i, k) < least) poor.push_back(betas.samples()[samples[i]]);
+                }
                 if (!poor.empty())
                     fail("too few of the sites of task '", names[k], "' were measured in ", examples(poor),
-                         ": as little as ", std::floor(100 * coverage.col(k).minCoeff()), "%, where ",
-                         100 * least, "% are needed");
+                         ": as little as ", std::floor(100 * std::ranges::min(column(coverage, k))),
+                         "%, where ", 100 * least, "% are needed");
             }
         }
 

@@ -33,15 +33,11 @@ struct Network {
     std::vector<Perceptron<T>> classifiers;
 
     /// The autoencoder at zero, without classifiers.
-    Network(const Ontology& ontology, Architecture shape) : architecture(std::move(shape)) {
-        const Mask<T> site_gene(ontology.site_gene.cast<T>());
-        const Mask<T> pathway_gene(ontology.pathway_gene.cast<T>());
-        to_genes = StreamedEncoder<T>(site_gene);
-        to_mean = MaskedLayer<T>(pathway_gene);
-        if (architecture.variant == Variant::variational) to_log_variance = to_mean;
-        from_pathways = MaskedLayer<T>(pathway_gene.transposed());
-        to_sites = StreamedDecoder<T>(site_gene);
-    }
+    Network(const Ontology& ontology, Architecture shape)
+        : architecture(std::move(shape)), to_genes(Mask<T>(ontology.site_gene.cast<T>())),
+          to_mean(Mask<T>(ontology.pathway_gene.cast<T>())),
+          to_log_variance(architecture.variant == Variant::variational ? to_mean : MaskedLayer<T>()),
+          from_pathways(to_mean.mask().transposed()), to_sites(to_genes.mask()) {}
 
     Index pathways() const { return to_mean.mask().rows(); }
 
@@ -57,9 +53,7 @@ struct Network {
         return {&from_pathways.weights, &from_pathways.bias, &to_sites.weights, &to_sites.bias};
     }
     Parameters<T> autoencoder_parameters() { return joined(encoder_parameters(), decoder_parameters()); }
-    Parameters<T> classifier_parameters(Index task) {
-        return joined(classifiers[task].weights(), classifiers[task].biases());
-    }
+    Parameters<T> classifier_parameters(Index task) { return classifiers[task].parameters(); }
 
     Parameters<T> parameters() {
         Parameters<T> all = autoencoder_parameters();
@@ -101,12 +95,6 @@ struct Network {
     Var<T> reconstruction_error(Tape<T>& tape, Var<T> z, const Source& betas) const {
         return to_sites.squared_error(tape, activate(tape, architecture.activation, from_pathways(tape, z)),
                                       betas);
-    }
-
-private:
-    static Parameters<T> joined(Parameters<T> first, const Parameters<T>& second) {
-        first.insert(first.end(), second.begin(), second.end());
-        return first;
     }
 };
 

@@ -1,9 +1,8 @@
 #pragma once
 
+#include <miracle/core/checkpoint.hpp>
 #include <miracle/core/layers/mask.hpp>
 #include <miracle/knowledge.hpp>
-
-#include <map>
 
 namespace miracle {
 
@@ -122,20 +121,30 @@ private:
 
     void link_pathways(const std::vector<Pathway>& pathways) {
         OntologySummary& summary = ontology_.summary;
-        std::map<std::map<int, float>, int> node_of;
+        std::unordered_map<std::string, int> node_of; // by the bytes of its genes and strengths
+        std::vector<float> strength_of(ontology_.genes.size());
         for (const Pathway& pathway : pathways) {
-            std::map<int, float> members;
+            Indices members;
             for (const GeneLink& link : pathway.genes)
                 if (const auto gene = gene_of_.find(gene_key(link.gene));
-                    is_edge(link, pathway.name) && gene != gene_of_.end())
-                    members[gene->second] = std::max(members[gene->second], link.strength);
+                    is_edge(link, pathway.name) && gene != gene_of_.end()) {
+                    members.push_back(gene->second);
+                    strength_of[gene->second] = std::max(strength_of[gene->second], link.strength);
+                }
+            members = distinct(members);
+            const std::vector<float> strengths = take(strength_of, members);
+            for (const Index gene : members) strength_of[gene] = 0;
+            StateStream key;
+            key.write(members, strengths);
             if (members.empty()) ++summary.pathways_without_sites;
             else if (std::ssize(members) < options_.min_genes) ++summary.pathways_too_small;
             else if (std::ssize(members) > options_.max_genes) ++summary.pathways_too_large;
-            else if (const auto [node, is_new] = node_of.try_emplace(members, node_of.size()); is_new) {
+            else if (const auto [node, is_new] =
+                         node_of.try_emplace(std::string(key.bytes()), node_of.size());
+                     is_new) {
                 ontology_.pathways.push_back({pathway.name});
-                for (const auto& [gene, strength] : members)
-                    pathway_gene_.emplace_back(node->second, gene, strength);
+                for (std::size_t k = 0; k < members.size(); ++k)
+                    pathway_gene_.push_back({node->second, static_cast<int>(members[k]), strengths[k]});
             } else {
                 ontology_.pathways[node->second].push_back(pathway.name);
                 ++summary.pathways_merged;

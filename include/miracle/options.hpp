@@ -53,7 +53,7 @@ enum class Start {
 
 inline constexpr std::array<std::string_view, 2> start_names{"informed", "random"};
 
-struct TrainOptions {
+struct FitOptions {
     Index top_sites = 0; ///< kept per cohort by the t-test filter; 0 keeps all
     OntologyOptions ontology{};
     Architecture architecture{};

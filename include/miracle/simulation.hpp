@@ -4,8 +4,6 @@
 #include <miracle/core/execution.hpp>
 #include <miracle/knowledge.hpp>
 
-#include <set>
-
 namespace miracle {
 
 struct KnowledgeShape {
@@ -67,60 +65,89 @@ struct Simulation {
 };
 
 namespace detail {
-/// Pathways without a measured gene in common. Those of 30 to 60 genes and with few near-copies
-/// come first.
-inline Indices plantable_pathways(const Knowledge& knowledge, Index count, Random& random) {
-    std::unordered_map<std::string, Indices> pathways_of;
-    for (const auto& [site, links] : knowledge.annotation)
-        for (const GeneLink& link : links) pathways_of[gene_key(link.gene)];
-    std::vector<std::set<std::string>> members(knowledge.pathways.size());
-    for (Index p = 0; p < std::ssize(members); ++p)
-        for (const GeneLink& link : knowledge.pathways[p].genes)
-            if (const auto gene = pathways_of.find(gene_key(link.gene));
-                gene != pathways_of.end() && members[p].insert(gene->first).second)
-                gene->second.push_back(p);
+/// The pathways as sets of measured genes, which are numbered by their place in `genes`.
+struct MeasuredPathways {
+    Names genes;
+    std::vector<Indices> members;
 
-    std::vector<std::tuple<Index, Index, double>> preference;
-    for (const auto& genes : members) {
-        const Index size = std::ssize(genes);
-        std::map<Index, Index> overlaps;
-        for (const auto& gene : genes)
-            for (const Index other : pathways_of[gene]) ++overlaps[other];
-        const auto copies = std::ranges::count_if(overlaps, [&](const auto& overlap) {
-            return 10 * overlap.second >=
-                   3 * (size + std::ssize(members[overlap.first]) - overlap.second); // Jaccard ≥ 0.3
-        });
-        preference.emplace_back(std::max({30 - size, size - 60, Index{0}}), std::max<Index>(copies, 3),
-                                random.uniform());
+    explicit MeasuredPathways(const Knowledge& knowledge) {
+        for (const auto& [site, links] : knowledge.annotation)
+            for (const GeneLink& link : links) genes.push_back(gene_key(link.gene));
+        genes = distinct(genes);
+        for (const Pathway& pathway : knowledge.pathways) members.push_back(numbers(pathway.genes));
     }
-    Indices planted;
-    std::set<std::string> taken;
-    for (const Index p : sorted_order(preference)) {
-        if (std::ssize(planted) == count) break;
-        if (members[p].empty() ||
-            std::ranges::any_of(members[p], [&](const auto& gene) { return taken.contains(gene); }))
-            continue;
-        taken.insert(members[p].begin(), members[p].end());
-        planted.push_back(p);
-    }
-    if (std::ssize(planted) < count)
-        fail("found only ", planted.size(), " pathways without genes in common, but ", count,
-             " are to be planted; use more genes and pathways, or plant fewer");
-    random.shuffle(planted);
-    return planted;
-}
 
-inline std::vector<bool> sites_in(const Knowledge& knowledge, const Names& sites, const Indices& pathways) {
-    std::set<std::string> genes;
-    for (const Index p : pathways)
-        for (const GeneLink& link : knowledge.pathways[p].genes) genes.insert(gene_key(link.gene));
-    std::vector<bool> hit;
-    for (const auto& site : sites)
-        hit.push_back(std::ranges::any_of(knowledge.annotation.at(site), [&](const GeneLink& link) {
-            return genes.contains(gene_key(link.gene));
-        }));
-    return hit;
-}
+    Indices numbers(const std::vector<GeneLink>& links) const {
+        Indices found;
+        for (const GeneLink& link : links) {
+            const std::string key = gene_key(link.gene);
+            const auto at = std::lower_bound(genes.begin(), genes.end(), key);
+            if (at != genes.end() && *at == key) found.push_back(at - genes.begin());
+        }
+        return distinct(found);
+    }
+
+    /// For each pathway, how many have a Jaccard index of 0.3 or more with it, itself included.
+    Indices near_copies() const {
+        std::vector<Indices> pathways_of(genes.size());
+        for (Index p = 0; p < std::ssize(members); ++p)
+            for (const Index gene : members[p]) pathways_of[gene].push_back(p);
+        Indices copies(members.size());
+        Indices overlaps(members.size());
+        for (Index p = 0; p < std::ssize(members); ++p) {
+            Indices touched;
+            for (const Index gene : members[p])
+                for (const Index other : pathways_of[gene])
+                    if (overlaps[other]++ == 0) touched.push_back(other);
+            for (const Index other : touched) {
+                const Index common = std::exchange(overlaps[other], 0);
+                if (10 * common >= 3 * (std::ssize(members[p]) + std::ssize(members[other]) - common))
+                    ++copies[p];
+            }
+        }
+        return copies;
+    }
+
+    /// Pathways without a gene in common. Those of 30 to 60 genes and with few near-copies come first.
+    Indices plantable(Index count, Random& random) const {
+        const Indices copies = near_copies();
+        std::vector<std::pair<double, double>> preference(members.size());
+        for (std::size_t p = 0; p < members.size(); ++p) {
+            const auto size = static_cast<double>(members[p].size());
+            preference[p] = {std::max({30 - size, size - 60, 0.0}),
+                             static_cast<double>(std::max<Index>(copies[p], 3)) + random.uniform()};
+        }
+        Indices planted;
+        std::vector<bool> taken(genes.size());
+        for (const Index p : sorted_order(preference)) {
+            if (std::ssize(planted) == count) break;
+            if (members[p].empty() || any_marked(members[p], taken)) continue;
+            for (const Index gene : members[p]) taken[gene] = true;
+            planted.push_back(p);
+        }
+        if (std::ssize(planted) < count)
+            fail("found only ", planted.size(), " pathways without genes in common, but ", count,
+                 " are to be planted; use more genes and pathways, or plant fewer");
+        random.shuffle(planted);
+        return planted;
+    }
+
+    /// Whether each site has a gene in one of the pathways.
+    std::vector<bool> sites_in(const Annotation& annotation, const Names& sites,
+                               const Indices& pathways) const {
+        std::vector<bool> inside(genes.size());
+        for (const Index p : pathways)
+            for (const Index gene : members[p]) inside[gene] = true;
+        std::vector<bool> hit(sites.size());
+        for (std::size_t s = 0; s < sites.size(); ++s)
+            hit[s] = any_marked(numbers(annotation.at(sites[s])), inside);
+        return hit;
+    }
+
+    static bool any_marked(const Indices& positions, const std::vector<bool>& marks) {
+        return std::ranges::any_of(positions, [&](Index k) { return marks[k]; });
+    }
+};
 } // namespace detail
 
 /// Cohorts on all annotated sites, with logit(beta) = level + 0.4 (noise + effect · case · hit):
@@ -132,14 +159,15 @@ inline Simulation simulate(const Knowledge& knowledge, const SimulationOptions& 
             "a simulation needs a finite effect and counts of 0 or more");
     Names sites;
     for (const auto& entry : knowledge.annotation) sites.push_back(entry.first);
-    std::ranges::sort(sites);
+    sites = distinct(std::move(sites));
     require(static_cast<double>(options.cohorts) * static_cast<double>(options.samples) *
                     static_cast<double>(sites.size()) <=
                 1e10,
             "a simulation is limited to 10 billion betas");
     Random random = Random(options.seed).fork(1);
-    const Indices planted = detail::plantable_pathways(
-        knowledge, options.shared_pathways + options.cohorts * options.own_pathways, random);
+    const detail::MeasuredPathways pathways(knowledge);
+    const Indices planted =
+        pathways.plantable(options.shared_pathways + options.cohorts * options.own_pathways, random);
     std::vector<double> levels(sites.size());
     for (double& level : levels) level = 1.5 * random.normal();
 
@@ -153,7 +181,7 @@ inline Simulation simulate(const Knowledge& knowledge, const SimulationOptions& 
             active.push_back(planted[options.shared_pathways + c * options.own_pathways + k]);
             own.push_back(knowledge.pathways[active.back()].name);
         }
-        const std::vector<bool> hit = detail::sites_in(knowledge, sites, active);
+        const std::vector<bool> hit = pathways.sites_in(knowledge.annotation, sites, active);
         const std::string name = "disease" + std::to_string(c + 1);
         Names samples;
         std::vector<double> labels;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <miracle/betas.hpp>
-#include <miracle/core/autodiff/tape.hpp>
+
 #include <miracle/core/layers/streamed.hpp>
-#include <miracle/core/linear_algebra.hpp>
+#include <miracle/core/statistics/adjustment.hpp>
 #include <miracle/core/statistics/metrics.hpp>
 
 namespace miracle {
@@ -60,12 +60,9 @@ namespace detail {
 class SiteRegression {
 public:
     SiteRegression(Values labels, const Eigen::MatrixXd& design)
-        : centre_(design.colwise().mean()), centred_(design.rowwise() - centre_.transpose()),
-          solver_(least_squares_map(centred_)), rank_(std::round(solver_.cwiseProduct(centred_).sum())),
-          label_(as_vector(labels).array() - as_vector(labels).mean()) {
-        const Eigen::VectorXd whole = label_;
-        for (Index k = 0; k < design.cols(); ++k) label_ -= solver_.col(k).dot(whole) * centred_.col(k);
-        if (whole.norm() > 0) label_ /= whole.norm();
+        : fit_(design), label_(fit_.residuals(labels)) {
+        if (const double spread = norm(as_values(centred(labels))); spread > 0)
+            for (double& value : label_) value /= spread;
     }
 
     /// Fills in the sites of one pack, which starts at `column` of the block and at site `first`.
@@ -84,19 +81,19 @@ public:
             mean += seen(i) * P::load(values + i * stride);
         }
         mean = mean / kernels::clamp(count, 1, 1e18);
-        for (Index k = 0; k < centred_.cols(); ++k) {
+        for (Index k = 0; k < fit_.design.cols(); ++k) {
             P slope = P::all(0);
             for (Index i = 0; i < x.rows; ++i)
-                slope += seen(i) * (P::load(values + i * stride) - mean) * solver_(i, k);
+                slope += seen(i) * (P::load(values + i * stride) - mean) * fit_.solver(i, k);
             for (Index lane = 0; lane < lanes; ++lane)
                 out.slopes(first + lane, k) = static_cast<float>(slope.v[lane]);
         }
         std::array<P, 4> sums{}; // x², x y, y, y²
         for (Index i = 0; i < x.rows; ++i) {
             P residual = P::load(values + i * stride) - mean;
-            for (Index k = 0; k < centred_.cols(); ++k)
+            for (Index k = 0; k < fit_.design.cols(); ++k)
                 for (Index lane = 0; lane < lanes; ++lane)
-                    residual.v[lane] -= out.slopes(first + lane, k) * centred_(i, k);
+                    residual.v[lane] -= out.slopes(first + lane, k) * fit_.design(i, k);
             const P y = seen(i) * label_[i];
             sums[0] += seen(i) * residual * residual;
             sums[1] += residual * y;
@@ -112,8 +109,8 @@ private:
     void finish(double count, double mean, const std::array<double, 4>& sums, Index site,
                 SiteStatistics& out) const {
         const auto [xx, xy, y, yy] = sums;
-        for (Index k = 0; k < centre_.size(); ++k) mean -= out.slopes(site, k) * centre_[k];
-        const double degrees = count - rank_ - 2;
+        for (Index k = 0; k < fit_.centre.size(); ++k) mean -= out.slopes(site, k) * fit_.centre[k];
+        const double degrees = count - fit_.rank - 2;
         out.mean[site] = static_cast<float>(mean);
         out.degrees[site] = static_cast<float>(degrees);
         if (degrees < 0 || xx < 1e-12 * count) return;
@@ -124,10 +121,7 @@ private:
         out.t[site] = static_cast<float>(r * std::sqrt(degrees / std::max(1 - r * r, 1e-12)));
     }
 
-    Eigen::VectorXd centre_;
-    Eigen::MatrixXd centred_;
-    Eigen::MatrixXd solver_;
-    double rank_;
+    Adjustment fit_;
     Eigen::VectorXd label_;
 };
 } // namespace detail
@@ -159,13 +153,11 @@ inline Indices select_sites(const std::vector<SiteStatistics>& cohorts, Index to
         for (Index site = 0; site < sites; ++site)
             if (statistics.spread[site] > 0) usable.push_back(site);
         if (top > 0 && top < std::ssize(usable)) {
-            std::vector<std::tuple<double, float, Index>> ranked; // |t| orders p-values that underflow
-            ranked.reserve(usable.size());
-            for (const Index site : usable)
-                ranked.emplace_back(statistics.p_value(site), -std::abs(statistics.t[site]), site);
-            std::ranges::nth_element(ranked, ranked.begin() + top);
+            std::vector<std::pair<double, double>> keys(usable.size()); // |t| orders p-values that underflow
+            for (std::size_t k = 0; k < keys.size(); ++k)
+                keys[k] = {statistics.p_value(usable[k]), -std::abs(statistics.t[usable[k]])};
+            usable = take(usable, sorted_order(keys));
             usable.resize(top);
-            for (Index k = 0; k < top; ++k) usable[k] = std::get<2>(ranked[k]);
         }
         for (const Index site : usable) chosen[site] = true;
     }

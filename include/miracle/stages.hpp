@@ -11,7 +11,7 @@ template <class T, TaskWeighting Weighting>
 class StagedTraining {
 public:
     /// `advance` is told how many of options.total_epochs() have passed since its last call.
-    StagedTraining(Member<T>& member, const std::vector<TaskData<T>>& data, const TrainOptions& options,
+    StagedTraining(Member<T>& member, const std::vector<TaskData<T>>& data, const FitOptions& options,
                    Weighting weighting, Random random, std::function<void(double)> advance)
         : member_(member), data_(data), options_(options),
           trainer_(member.network, data, options, std::move(weighting), random), tape_(options.execution),
@@ -78,7 +78,7 @@ private:
                 best.parameters[k]->values() = best.values[k];
         if (!bests_.empty()) validate();
         for (auto* parameter : member_.network.parameters()) {
-            if (!is_finite(parameter->values().template cast<double>().sum())) diverged(stage_, epoch_);
+            if (!is_finite(parameter->values().sum())) diverged(stage_, epoch_);
             parameter->release_gradient();
         }
     }
@@ -99,17 +99,18 @@ private:
     /// The key is a hash of the settings, the samples, the graph and the starting point. The scaling
     /// stands for the betas.
     void resume() {
-        TrainOptions o = options_;
+        const FitOptions& o = options_;
         StateStream run;
-        run(o.seed, o.batch, o.dropout, o.classifier_decay, o.early_stop, o.patience, o.plateau.factor,
-            o.plateau.patience, o.execution.instructions, o.architecture.variant, o.architecture.activation);
-        for (Stage& stage : o.stages) run(stage.epochs, stage.rate, stage.weights);
-        for (TaskData<T> task : data_)
-            run(task.training, task.training_targets, task.validation, task.validation_targets,
-                Vector<T>(task.feed.scaling().mean), Vector<T>(task.feed.scaling().factor));
-        for (SparseMatrix<float> mask : {member_.ontology->site_gene, member_.ontology->pathway_gene})
-            run(std::span(mask.innerIndexPtr(), mask.nonZeros()),
-                std::span(mask.valuePtr(), mask.nonZeros()));
+        run.write(o.seed, o.batch, o.dropout, o.classifier_decay, o.early_stop, o.patience, o.plateau.factor,
+                  o.plateau.patience, o.execution.instructions, o.architecture.variant,
+                  o.architecture.activation);
+        for (const Stage& stage : o.stages) run.write(stage.epochs, stage.rate, stage.weights);
+        for (const TaskData<T>& task : data_)
+            run.write(task.training, task.training_targets, task.validation, task.validation_targets,
+                      task.feed.scaling().mean, task.feed.scaling().factor);
+        for (const auto* mask : {&member_.ontology->site_gene, &member_.ontology->pathway_gene})
+            run.write(std::span(mask->innerIndexPtr(), mask->nonZeros()),
+                      std::span(mask->valuePtr(), mask->nonZeros()));
         persist(run);
         key_ = std::hash<std::string>{}(run.bytes());
         if (auto saved = options_.checkpoints->load(key_)) {
@@ -128,11 +129,10 @@ private:
     std::vector<Best> contenders(int stage) {
         std::vector<Best> bests;
         if (!options_.early_stop) return bests;
-        if (stage != 2) bests.push_back({member_.network.parameters(), -1});
-        else
-            for (Index task = 0; task < std::ssize(data_); ++task)
+        if (stage != 2 && !is_missing(loss_of(-1))) bests.push_back({member_.network.parameters(), -1});
+        for (Index task = 0; stage == 2 && task < std::ssize(data_); ++task)
+            if (!is_missing(loss_of(task)))
                 bests.push_back({member_.network.classifier_parameters(data_[task].classifier), task});
-        std::erase_if(bests, [&](const Best& best) { return is_missing(loss_of(best.task)); });
         return bests;
     }
 
@@ -167,7 +167,7 @@ private:
             // A trait's targets have variance 1, so 1 − MSE is its R².
             trainer_.state().validation_accuracy[task] =
                 data.loss.family() == Family::binary
-                    ? accuracy(as_values(scores.unaryExpr(&sigmoid)), data.validation_targets)
+                    ? accuracy_at(0, as_values(scores), data.validation_targets)
                     : std::max(0.0, 1 - mean_squared_error(as_values(scores), data.validation_targets));
         }
     }
@@ -188,19 +188,20 @@ private:
             record.loss += share * losses.total;
             record.reconstruction += share * losses.reconstruction;
             record.latent_penalty += share * losses.latent_penalty;
-            record.task_losses += trainer_.state().losses;
-            record.task_weights += share * trainer_.task_weights();
-            appearances += trainer_.state().present;
+            add_multiple(record.task_losses.data(), 1, as_values(trainer_.state().losses));
+            add_multiple(record.task_weights.data(), share, as_values(trainer_.task_weights()));
+            add_multiple(appearances.data(), 1, as_values(trainer_.state().present));
             advance_(share);
         }
         record.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-        record.task_losses.array() /= appearances.array().max(1);
+        for (Index task = 0; task < zero.size(); ++task)
+            record.task_losses[task] /= std::max(1.0, appearances[task]);
         if (stage == 2) record.task_weights.setOnes();
         if (stage == 2) record.latent_penalty = missing;
         if (stage == 2 || weights.alpha == 0) record.reconstruction = missing;
         validate();
         record.validation_loss = loss_of(-1);
-        record.validation_accuracy = trainer_.state().validation_accuracy.mean();
+        record.validation_accuracy = mean(as_values(trainer_.state().validation_accuracy));
         return record;
     }
 
@@ -211,7 +212,7 @@ private:
 
     Member<T>& member_;
     const std::vector<TaskData<T>>& data_;
-    const TrainOptions& options_;
+    const FitOptions& options_;
     Trainer<T, Weighting> trainer_;
     Tape<T> tape_;
     std::function<void(double)> advance_;

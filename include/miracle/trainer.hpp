@@ -33,7 +33,7 @@ public:
     };
 
     /// The arguments must outlive the trainer.
-    Trainer(Network<T>& network, const std::vector<TaskData<T>>& data, const TrainOptions& options,
+    Trainer(Network<T>& network, const std::vector<TaskData<T>>& data, const FitOptions& options,
             Weighting weighting, Random random)
         : network_(network), data_(data), options_(options), weighting_(std::move(weighting)),
           random_(random), tape_(options.execution), batch_(options.execution),
@@ -176,13 +176,10 @@ private:
         for (Index task = 0; task < tasks(); ++task) {
             if (!task_losses_[task]) continue;
             tape_.backward(task_losses_[task]);
-            Index next = 0;
-            for (auto* parameter : shared_) {
-                state_.gradients.col(task).segment(next, parameter->size()) =
-                    parameter->gradient().template cast<double>();
-                parameter->gradient().setZero();
-                next += parameter->size();
-            }
+            double* next = state_.gradients.data() + task * size;
+            for (auto* parameter : shared_)
+                for (T& slope : std::span(parameter->gradient().data(), parameter->size()))
+                    *next++ = std::exchange(slope, T{0});
         }
         for (const auto& group : optimiser_.groups())
             for (auto* parameter : group.parameters) parameter->freeze(false);
@@ -195,7 +192,7 @@ private:
 
     Network<T>& network_;
     const std::vector<TaskData<T>>& data_;
-    const TrainOptions& options_;
+    const FitOptions& options_;
     Weighting weighting_;
     Random random_;
     Tape<T> tape_;

@@ -6,7 +6,8 @@
 #include <miracle/stages.hpp>
 #include <miracle/weighting/uniform.hpp>
 
-#include <optional>
+#include <map>
+#include <memory>
 
 namespace miracle {
 
@@ -51,8 +52,8 @@ inline TaskSetting task_setting(const Study& study, Index task, const Indices& r
                                 samples, cohort.betas.sample_count());
     if (setting.task.family == Family::gaussian) {
         const std::vector<double> labels = study.labels(own);
-        setting.task.intercept = as_vector(labels).mean();
-        setting.task.slope = std::sqrt((as_vector(labels).array() - setting.task.intercept).square().mean());
+        setting.task.intercept = mean(labels);
+        setting.task.slope = standard_deviation(labels);
     }
     return setting;
 }
@@ -63,7 +64,8 @@ Scaling<T> scaling_from(const SiteStatistics& statistics, double shrinkage) {
     const Index sites = std::ssize(statistics.t);
     Scaling<T> scaling(sites, statistics.slopes.cols());
     std::ranges::copy(statistics.mean, scaling.mean.data());
-    scaling.slopes.topRows(sites) = statistics.slopes.cast<T>();
+    for (Index k = 0; k < scaling.slopes.cols(); ++k)
+        std::copy_n(&statistics.slopes(0, k), sites, &scaling.slopes(0, k));
     std::vector<float> spreads = statistics.spread;
     std::erase(spreads, 0.0F);
     if (spreads.empty()) return scaling;
@@ -80,7 +82,7 @@ Scaling<T> scaling_from(const SiteStatistics& statistics, double shrinkage) {
 template <class T, TaskWeighting Weighting>
 class EnsembleTraining {
 public:
-    EnsembleTraining(const Study& study, Indices rows, const TrainOptions& options, Weighting weighting)
+    EnsembleTraining(const Study& study, Indices rows, const FitOptions& options, Weighting weighting)
         : study_(study), rows_(std::move(rows)), options_(options), weighting_(std::move(weighting)),
           random_(options.seed) {
         options.validate();
@@ -91,8 +93,7 @@ public:
 
     /// A member's training and validation rows.
     Split split(Index member) const {
-        const Index folds =
-            std::clamp<Index>(std::ssize(distinct(study_.units(rows_))), 2, options_.validation_folds);
+        const Index folds = feasible_folds(study_.units(rows_), options_.validation_folds);
         const Split positions =
             split_at(study_.folds(rows_, folds, random_.fork(member / folds)), member % folds);
         return {take(rows_, positions.kept), take(rows_, positions.held_out)};
@@ -226,7 +227,7 @@ private:
         double epochs = 0;
         for (const int stage : stages) epochs += options_.stages[stage - 1].epochs;
         ProgressMeter meter(options_.progress, static_cast<double>(members) * epochs);
-        std::vector<std::optional<Trained>> trained(members);
+        std::vector<std::unique_ptr<Trained>> trained(members);
         const auto train_member = [&](Index index) {
             const Split rows = split(index);
             Random random = random_.fork(index).fork(1);
@@ -234,19 +235,19 @@ private:
             StagedTraining<T, Weighting> training(prepared.member, prepared.data, options_, weighting_,
                                                   random, [&](double done) { meter.advance(done); });
             training.run(stages);
-            trained[index] = Trained{std::move(prepared.member), training.history(), rows.held_out,
-                                     training.validation_scores()};
+            trained[index] = std::make_unique<Trained>(Trained{std::move(prepared.member), training.history(),
+                                                               rows.held_out, training.validation_scores()});
         };
         for_networks(options_.execution, std::ssize(study_.sites()), members, train_member);
         return pool(std::move(earlier_tasks), trained);
     }
 
-    Fit<T> pool(std::vector<Task> earlier_tasks, std::vector<std::optional<Trained>>& trained) const {
+    Fit<T> pool(std::vector<Task> earlier_tasks, std::vector<std::unique_ptr<Trained>>& trained) const {
         Fit<T> fit{
             {std::move(earlier_tasks), {}}, {}, std::vector<double>(study_.observations().size(), missing)};
         std::vector<std::vector<double>> scores(fit.validation.size());
-        for (auto& outcome : trained) {
-            Trained& one = outcome.value(); // NOLINT(bugprone-unchecked-optional-access)
+        for (const auto& outcome : trained) {
+            Trained& one = *outcome;
             fit.model.members.push_back(std::move(one.member));
             for (EpochRecord& record : one.history) {
                 record.member = std::ssize(fit.model.members);
@@ -275,7 +276,7 @@ private:
 
     const Study& study_;
     Indices rows_;
-    const TrainOptions& options_;
+    const FitOptions& options_;
     Weighting weighting_;
     Random random_;
     std::vector<TaskSetting> settings_;
@@ -287,23 +288,22 @@ private:
 
 /// Trains on some of a study's observations; no other sample's betas or label is read.
 template <class T = float, TaskWeighting Weighting = Uniform>
-Fit<T> fit(const Study& study, const Indices& rows, const Knowledge& knowledge,
-           const TrainOptions& options = {}, Weighting weighting = {}) {
+Fit<T> fit_rows(const Study& study, const Indices& rows, const Knowledge& knowledge,
+                const FitOptions& options = {}, Weighting weighting = {}) {
     return detail::EnsembleTraining<T, Weighting>(study, rows, options, std::move(weighting))
         .train(knowledge);
 }
 
 template <class T = float, TaskWeighting Weighting = Uniform>
-Fit<T> fit(const Study& study, const Knowledge& knowledge, const TrainOptions& options = {},
+Fit<T> fit(const Study& study, const Knowledge& knowledge, const FitOptions& options = {},
            Weighting weighting = {}) {
-
-    return fit<T>(study, study.all_rows(), knowledge, options, std::move(weighting));
+    return fit_rows<T>(study, study.all_rows(), knowledge, options, std::move(weighting));
 }
 
 /// Adds tasks to a model without its original data. The autoencoder stays frozen, so the earlier
 /// tasks' predictions do not change by a bit. The new classifiers train at the first stage's pace.
 template <class T>
-Fit<T> extend(const Model<T>& model, const Study& study, const Indices& rows, TrainOptions options = {}) {
+Fit<T> extend_rows(const Model<T>& model, const Study& study, const Indices& rows, FitOptions options = {}) {
     options.stages[1] = options.stages[0];
     require(options.stages[1].epochs > 0,
             "a new task trains for the first stage's epochs, which cannot be 0");
@@ -311,8 +311,8 @@ Fit<T> extend(const Model<T>& model, const Study& study, const Indices& rows, Tr
 }
 
 template <class T>
-Fit<T> extend(const Model<T>& model, const Study& study, const TrainOptions& options = {}) {
-    return extend(model, study, study.all_rows(), options);
+Fit<T> extend(const Model<T>& model, const Study& study, const FitOptions& options = {}) {
+    return extend_rows(model, study, study.all_rows(), options);
 }
 
 /// For each of `rows`, the prediction of its own task.

@@ -29,7 +29,7 @@ Data as_genotypes(Data data) {
     return data;
 }
 
-const Options quick_linear{.basis_sizes = {12}, .forms = {Form::linear}};
+const FitOptions quick_linear{.basis_sizes = {12}, .forms = {Form::linear}};
 } // namespace
 
 TEST_CASE("the solvers end where no coordinate can lower the objective", "[fitting]") {
@@ -68,7 +68,7 @@ TEST_CASE("without penalties a Cox fit is coxph's", "[fitting]") {
 
 TEST_CASE("the published algorithm takes plain gradient steps on the approximated objective", "[fitting]") {
     const LinearProblem problem = small_problem(Family::gaussian);
-    const Options options{
+    const FitOptions options{
         .network = {.hidden = {3}, .optimiser = Optimiser::descent, .sparse_rate = 0.05, .dense_rate = 0.02}};
     const Mcp mcp{0.2, 0.1, 3};
     constexpr double frobenius = 0.03;
@@ -107,15 +107,15 @@ TEST_CASE("the published algorithm takes plain gradient steps on the approximate
 
 TEST_CASE("the published form learns, and its proximal version drops inputs", "[fitting]") {
     const Simulation simulation = simulate_genes({.samples = 300, .genes = 40});
-    const Options options{.lambdas = {0.03},
-                          .forms = {Form::published},
-                          .network = {.sparse_rate = 0.05, .frobenius = {1e-3}, .max_steps = 400}};
+    const FitOptions options{.lambdas = {0.03},
+                             .forms = {Form::published},
+                             .network = {.sparse_rate = 0.05, .frobenius = {1e-3}, .max_steps = 400}};
     const auto exact = funcge::fit(simulation.data, options);
     CHECK(r_squared(as_values(exact.model.predict(simulation.data)), simulation.scores) > 0.9);
     CHECK(exact.model.effects.coefficients.rightCols(10).isZero(0));
     CHECK(exact.choice.steps == 400);
     CHECK_FALSE(exact.converged);
-    Options lenient = options;
+    FitOptions lenient = options;
     lenient.network.tolerance = 0.01;
     CHECK(funcge::fit(simulation.data, lenient, SquaredError{}, BSplines{}, LocalQuadratic{}).converged);
 }
@@ -191,10 +191,10 @@ TEST_CASE("neither the counted allele nor the thread count changes a fit", "[fit
     auto& genotypes = std::get<Genotypes>(data.input);
     for (Index i = 0; i < 200; ++i) genotypes.dosages(i, 3) = i % 2 == 0 ? 0 : 2; // a tie
     genotypes.dosages(7, 9) = missing;
-    Options options{.basis_sizes = {12},
-                    .forms = {Form::network},
-                    .network = {.max_steps = 50},
-                    .execution = {.threads = 1}};
+    FitOptions options{.basis_sizes = {12},
+                       .forms = {Form::network},
+                       .network = {.max_steps = 50},
+                       .execution = {.threads = 1}};
     const Model model = funcge::fit(data, options).model;
     const VectorXd predictions = model.predict(data);
     for (Index j = 0; j < 100; j += 3) {
@@ -226,7 +226,7 @@ TEST_CASE("rows of a sample or a group share their folds", "[fitting]") {
 TEST_CASE("every built-in basis survives a model file", "[fitting]") {
     const Scratch scratch;
     const Data data = as_genotypes(simulate_curves({.samples = 150, .family = Family::cox}).data);
-    const Options options{
+    const FitOptions options{
         .basis_sizes = {6}, .lambdas = {0}, .forms = {Form::index}, .network = {.max_steps = 25}};
     for (const AnyBasisFamily& bases : std::vector<AnyBasisFamily>{BSplines{2}, FourierSeries{}, Wavelets{2},
                                                                    Monomials{}, Exponentials{}}) {

@@ -1,7 +1,7 @@
 #include "fixtures.hpp"
 
 namespace {
-CrossValidation<float> validate(const Study& study, const Knowledge& knowledge, const TrainOptions& options,
+CrossValidation<float> validate(const Study& study, const Knowledge& knowledge, const FitOptions& options,
                                 const CvOptions& cv) {
     return cross_validate(study, knowledge, options, cv, AnyWeighting(Uniform{}));
 }

@@ -11,7 +11,7 @@ struct Planted {
     Simulation simulation =
         simulate(knowledge, {.cohorts = 2, .samples = 60, .effect = 1, .shared_pathways = 1});
     std::vector<Cohort>& cohorts = simulation.cohorts;
-    TrainOptions quick{.stages = {{{4, 1e-3}, {2, 1e-4}, {2, 1e-4}}}, .ensemble = 2};
+    FitOptions quick{.stages = {{{4, 1e-3}, {2, 1e-4}, {2, 1e-4}}}, .ensemble = 2};
 };
 
 inline Eigen::MatrixXd values_of(const Betas& betas) {
@@ -23,6 +23,6 @@ inline Eigen::MatrixXd values_of(const Betas& betas) {
 
 /// Fits with one instantiation of the training code, whatever the policy.
 inline Fit<float> fit_any(const std::vector<Cohort>& cohorts, const Knowledge& knowledge,
-                          const TrainOptions& options, const AnyWeighting& policy = Uniform{}) {
+                          const FitOptions& options, const AnyWeighting& policy = Uniform{}) {
     return fit(cohorts, knowledge, options, policy);
 }

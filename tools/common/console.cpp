@@ -58,7 +58,7 @@ std::string printable(std::string text) {
 }
 
 std::string fixed(double value, int digits) {
-    return miracle::is_finite(value) ? miracle::concat(std::fixed, std::setprecision(digits), value) : "NA";
+    return miracle::is_finite(value) ? miracle::concat(&std::fixed, std::setprecision(digits), value) : "NA";
 }
 
 std::string significant(double value) {

@@ -39,7 +39,7 @@ struct FitArguments {
     Names categorical;
     std::string group;
 
-    funcge::Options options;
+    funcge::FitOptions options;
     BasisKind basis = BasisKind::bspline;
     int degree = 3;
     int moments = 1;

@@ -15,7 +15,7 @@ namespace {
 
 /// The arguments as the library's options and policies.
 struct Method {
-    funcge::Options options;
+    funcge::FitOptions options;
     AnyLoss loss;
     AnyBasisFamily bases;
     AnyApproximation approximation;

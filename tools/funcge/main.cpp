@@ -17,7 +17,7 @@ void declare_input(Options& options, InputArguments& a) {
 }
 
 void declare_tuning(Options& options, FitArguments& a) {
-    funcge::Options& o = a.options;
+    funcge::FitOptions& o = a.options;
     options.group("Tuning: left out, each is chosen on the training data; a list is a grid");
     options.add("--basis-size N", o.basis_sizes, "Basis functions");
     options.add("--lambda L", o.lambdas, "The interactions' MCP penalty; 0 selects everything");
@@ -109,11 +109,12 @@ void declare_simulate(Options& options, SimulateArguments& a) {
 
 int main(int argc, char** argv) {
     using namespace tools;
-    return run_program("funcge", "Finds where along the genome genes and environment interact.",
-                       {command("fit", "Fit a model and report its effects", declare_fit, fit),
-                        command("cv", "Cross-validate the whole procedure", declare_cv, cross_validate),
-                        command("explain", "Fit, with confidence bands and tests", declare_explain, explain),
-                        command("predict", "Apply a saved model", declare_predict, predict),
-                        command("simulate", "Write data with known effects", declare_simulate, simulate)},
-                       std::span(argv, argc));
+    return run_program(
+        "funcge", "Finds where along the genome genes and environment interact.",
+        {command("fit", "Fit a model and report its effects", declare_fit, tools::fit),
+         command("cv", "Cross-validate the whole procedure", declare_cv, tools::cross_validate),
+         command("explain", "Fit, with confidence bands and tests", declare_explain, tools::explain),
+         command("predict", "Apply a saved model", declare_predict, tools::predict),
+         command("simulate", "Write data with known effects", declare_simulate, tools::simulate)},
+        std::span(argv, argc));
 }

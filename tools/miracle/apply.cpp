@@ -1,10 +1,12 @@
 // The commands that train nothing.
 
+#include "arguments.hpp"
 #include "common/results.hpp"
-#include "inputs.hpp"
 
 #include <miracle/core/io/names.hpp>
 #include <miracle/explanation/attribution.hpp>
+#include <miracle/io/cohort_files.hpp>
+#include <miracle/io/knowledge_files.hpp>
 #include <miracle/io/model_file.hpp>
 #include <miracle/io/simulation_files.hpp>
 
@@ -13,6 +15,42 @@ namespace tools {
 using namespace miracle;
 
 namespace {
+
+/// Betas to predict, with the covariates that a model needs.
+struct NewSamples {
+    Betas betas;
+    Variables covariates;
+};
+
+NewSamples read_new_samples(const ApplyArguments& arguments, const Names& known_sites,
+                            const std::vector<Coding::Entry>& wanted, Invocation& invocation) {
+    const NameIndex sites(known_sites);
+    io::BetaFile file = io::read_beta_file(
+        arguments.betas, {.m_values = arguments.m_values,
+                          .is_probe = [&](const std::string& id) { return sites.find(id) >= 0; },
+                          .execution = invocation.execution,
+                          .notes = invocation.console.notes()});
+    NewSamples samples{file.betas, {}};
+    if (wanted.empty()) return samples;
+    if (!arguments.samples.empty()) file.sheet = io::Table::read(arguments.samples);
+    if (!file.sheet)
+        throw std::invalid_argument(
+            concat("the model adjusts for '", wanted[0].name, "'; give a sample sheet with --samples"));
+    const io::Table sheet =
+        io::align_sheet(*file.sheet, file.betas, arguments.betas, invocation.console.notes());
+    for (const Coding::Entry& entry : wanted) {
+        if (std::ranges::count(samples.covariates, entry.name, &Variable::name) > 0) continue;
+        const Variable& covariate = samples.covariates.emplace_back(sheet.variable_like(entry));
+        Names unseen = distinct(covariate.categories);
+        std::erase_if(unseen, [&](const std::string& level) {
+            return level.empty() || std::ranges::binary_search(entry.levels, level);
+        });
+        if (!unseen.empty())
+            invocation.console.note(concat("training never saw '", entry.name, "' at ", examples(unseen),
+                                           "; those samples get its average adjustment"));
+    }
+    return samples;
+}
 
 struct Application {
     Model<float> model;
@@ -99,13 +137,27 @@ void attribute(const ApplyArguments& arguments, Invocation& invocation) {
     file.commit();
 }
 
+void pack(const ApplyArguments& arguments, Invocation& invocation) {
+    require_not_input(arguments.out, {arguments.betas});
+    io::OutputFile file(arguments.out);
+    const io::BetaFile content = io::read_beta_file(
+        arguments.betas, {.m_values = arguments.m_values,
+                          .scratch_directory = std::filesystem::absolute(arguments.out).parent_path(),
+                          .execution = invocation.execution,
+                          .notes = invocation.console.notes()});
+    io::save_packed(content, file);
+    file.commit();
+    invocation.console.note(concat("packed ", content.betas.sample_count(), " samples and ",
+                                   content.betas.probe_count(), " probes"));
+}
+
 void simulate(const SimulateArguments& arguments, Invocation& invocation) {
     require(arguments.annotation.empty() == arguments.pathways.empty(),
             "--annotation and --pathways go together");
     io::OutputDirectory out(arguments.out);
     const bool is_random = arguments.annotation.empty();
     const Knowledge knowledge = is_random ? simulate_knowledge(arguments.shape, invocation.seed)
-                                          : read_knowledge(arguments.annotation, arguments.pathways);
+                                          : io::read_knowledge(arguments.annotation, arguments.pathways);
     SimulationOptions options = arguments.options;
     options.seed = invocation.seed;
     options.execution = invocation.execution;

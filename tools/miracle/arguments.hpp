@@ -23,7 +23,7 @@ struct TrainArguments {
     Names categorical;
     bool m_values = false;
 
-    miracle::TrainOptions options;
+    miracle::FitOptions options;
     std::string top_sites = options.top_sites == 0 ? "all" : std::to_string(options.top_sites);
     std::size_t weighting = 0; ///< a position in weighting_names
     std::vector<double> thresholds{0.9};

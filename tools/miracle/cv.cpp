@@ -148,16 +148,17 @@ CvOutput write_validation(io::OutputDirectory& out, const TrainArguments& argume
 }
 
 void cross_validate(const TrainArguments& arguments, Invocation& invocation) {
-    TrainOptions options = train_options(arguments, invocation);
+    Training training(arguments, invocation);
+    FitOptions& options = training.options;
     CvOptions cv = cv_options(arguments);
     io::OutputDirectory out(arguments.out);
     const Inputs inputs = read_inputs(arguments, invocation);
-    cv.columns = inputs.other_columns;
+    cv.columns = other_columns(arguments, inputs);
     options.progress = invocation.console.progress("cross-validating");
     const auto result =
         miracle::cross_validate(inputs.study, inputs.knowledge, options, cv, weighting(arguments));
     const CvOutput output = write_validation(out, arguments, inputs.study, result, invocation);
-    finish_training(out, output.metrics, output.report, arguments, options, invocation);
+    training.finish(out, output.metrics, output.report, invocation);
     print_table(output.summary);
 }
 

@@ -57,11 +57,12 @@ Index discoveries(const Findings& findings) {
 } // namespace
 
 void explain(const TrainArguments& arguments, Invocation& invocation) {
-    TrainOptions options = train_options(arguments, invocation);
+    Training training(arguments, invocation);
+    FitOptions& options = training.options;
     ExplainOptions settings{cv_options(arguments), arguments.resamples};
     io::OutputDirectory out(arguments.out);
     const Inputs inputs = read_inputs(arguments, invocation);
-    settings.cv.columns = inputs.other_columns;
+    settings.cv.columns = other_columns(arguments, inputs);
     options.progress = invocation.console.progress("explaining");
     const Explanation<float> result =
         miracle::explain(inputs.study, inputs.knowledge, options, settings, weighting(arguments));
@@ -89,7 +90,7 @@ void explain(const TrainArguments& arguments, Invocation& invocation) {
     report.title = "MIRACLE: pathways, genes and sites";
     report.conclusions.insert(report.conclusions.begin(), conclusions.begin(), conclusions.end());
     report.sections.insert(report.sections.begin(), findings_section(nodes, result.tasks));
-    finish_training(out, output.metrics, report, arguments, options, invocation);
+    training.finish(out, output.metrics, report, invocation);
     print_table(summary);
 }
 

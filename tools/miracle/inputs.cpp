@@ -1,8 +1,5 @@
 #include "inputs.hpp"
-#include "common/results.hpp"
 
-#include <miracle/core/io/checkpoint_directory.hpp>
-#include <miracle/core/statistics/metrics.hpp>
 #include <miracle/io/cohort_files.hpp>
 #include <miracle/io/knowledge_files.hpp>
 #include <miracle/weighting/grad_norm.hpp>
@@ -57,25 +54,6 @@ io::SheetColumns sheet_columns(const TrainArguments& arguments, const std::strin
     return columns;
 }
 
-/// The sheet's columns that could confound the label: all but the ids and the label itself.
-Variables other_columns(const io::Table& sheet, const Cohort& cohort, const io::SheetColumns& used) {
-    Variables columns;
-    for (const auto& heading : distinct(sheet.header)) {
-        if (heading.empty() || std::ranges::count(sheet.header, heading) > 1 ||
-            sheet.find(heading) == sheet.find(used.label))
-            continue;
-        Variable column{.name = heading, .categories = sheet.categories(heading)};
-        const bool is_constant = distinct(column.categories).size() < 2;
-        try {
-            column = sheet.variable(heading, std::ranges::count(used.categorical, heading) > 0);
-        } catch (const DataError&) { // nobody asked for this column, so words among its numbers are no fault
-        }
-        if (!is_constant && std::ssize(distinct(column.categories)) < cohort.betas.sample_count())
-            columns.push_back(std::move(column));
-    }
-    return columns;
-}
-
 void describe(const Study& study, Console& console) {
     for (Index task = 0; task < study.tasks(); ++task) {
         const std::vector<double> labels = study.labels(study.rows_of(task, study.all_rows()));
@@ -91,8 +69,8 @@ void describe(const Study& study, Console& console) {
 
 } // namespace
 
-TrainOptions train_options(const TrainArguments& arguments, const Invocation& invocation) {
-    TrainOptions options = arguments.options;
+Training::Training(const TrainArguments& arguments, const Invocation& invocation)
+    : options(arguments.options), resumes_(arguments.resume) {
     const double top = arguments.top_sites == "all" ? 0 : io::parse_number(arguments.top_sites).value_or(-1);
     require(arguments.top_sites == "all" || (top >= 1 && top < 1e15 && top == std::floor(top)),
             "--top-sites takes a positive number or 'all', not '", arguments.top_sites, "'");
@@ -104,34 +82,28 @@ TrainOptions train_options(const TrainArguments& arguments, const Invocation& in
             {for_stage(arguments.alpha, stage, "--alpha"), for_stage(arguments.beta, stage, "--beta"),
              for_stage(arguments.gamma, stage, "--gamma")}};
     const std::string policy = concat(arguments.weighting, " ", as_vector(arguments.thresholds).transpose());
-    options.checkpoints = std::make_shared<io::CheckpointDirectory>(
+    options.checkpoints = checkpoints_ = std::make_shared<io::CheckpointDirectory>(
         io::Path(arguments.out) / "checkpoints", policy, arguments.resume, arguments.checkpoint_seconds);
     options.seed = invocation.seed;
     options.execution = invocation.execution;
     options.validate();
-    return options;
 }
 
-void finish_training(io::OutputDirectory& out, const Json& metrics, const Report& report,
-                     const TrainArguments& arguments, const TrainOptions& options, Invocation& invocation) {
-    const auto& checkpoints = dynamic_cast<const io::CheckpointDirectory&>(*options.checkpoints);
-    if (arguments.resume)
+void Training::finish(io::OutputDirectory& out, const Json& metrics, const Report& report,
+                      Invocation& invocation) const {
+    if (resumes_)
         invocation.console.note(
-            checkpoints.resumed() > 0
-                ? concat("resumed ", checkpoints.resumed(), " networks from checkpoints")
+            checkpoints_->resumed() > 0
+                ? concat("resumed ", checkpoints_->resumed(), " networks from checkpoints")
                 : "no checkpoint matched these data and options, so training started afresh");
-    finish(out, metrics, report, invocation);
-    checkpoints.clear();
+    tools::finish(out, metrics, report, invocation);
+    checkpoints_->clear();
 }
 
 AnyWeighting weighting(const TrainArguments& arguments) {
     const std::array<AnyWeighting, weighting_names.size()> policies{
         Uniform{}, PwInVal{arguments.thresholds}, RandomWeights{}, GroupDro{}, GradNorm{}, Mgda{}};
     return policies[arguments.weighting];
-}
-
-Knowledge read_knowledge(const std::string& annotation, const std::string& pathways) {
-    return io::read_knowledge(annotation, pathways);
 }
 
 Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation) {
@@ -143,7 +115,7 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation) {
         require(std::ranges::count(files, trait.substr(0, trait.find('=')), &io::CohortFiles::name) > 0,
                 "--trait ", trait, " names no cohort");
     Knowledge knowledge =
-        arguments.model.empty() ? read_knowledge(arguments.annotation, arguments.pathways) : Knowledge{};
+        arguments.model.empty() ? io::read_knowledge(arguments.annotation, arguments.pathways) : Knowledge{};
     const io::BetaOptions options{
         .m_values = arguments.m_values,
         .is_probe = [&](const std::string& id) { return knowledge.annotation.contains(id); },
@@ -152,60 +124,23 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation) {
         .execution = invocation.execution,
         .notes = invocation.console.notes()};
     std::vector<Cohort> cohorts;
-    std::vector<Variables> columns;
+    std::vector<io::Table> sheets;
     for (const io::CohortFiles& cohort : files) {
-        const io::SheetColumns used = sheet_columns(arguments, cohort.name);
-        io::LoadedCohort loaded = io::read_cohort(cohort, used, options);
-        columns.push_back(other_columns(loaded.sheet, loaded.cohort, used));
+        io::LoadedCohort loaded = io::read_cohort(cohort, sheet_columns(arguments, cohort.name), options);
         cohorts.push_back(std::move(loaded.cohort));
+        sheets.push_back(std::move(loaded.sheet));
     }
     Study study(std::move(cohorts));
     describe(study, invocation.console);
-    return {std::move(knowledge), std::move(study), std::move(columns)};
+    return {std::move(knowledge), std::move(study), std::move(sheets)};
 }
 
-void pack(const ApplyArguments& arguments, Invocation& invocation) {
-    require_not_input(arguments.out, {arguments.betas});
-    io::OutputFile file(arguments.out);
-    const io::BetaFile content = io::read_beta_file(
-        arguments.betas, {.m_values = arguments.m_values,
-                          .scratch_directory = std::filesystem::absolute(arguments.out).parent_path(),
-                          .execution = invocation.execution,
-                          .notes = invocation.console.notes()});
-    io::save_packed(content, file);
-    file.commit();
-    invocation.console.note(concat("packed ", content.betas.sample_count(), " samples and ",
-                                   content.betas.probe_count(), " probes"));
-}
-
-NewSamples read_new_samples(const ApplyArguments& arguments, const Names& known_sites,
-                            const std::vector<Coding::Entry>& wanted, Invocation& invocation) {
-    const NameIndex sites(known_sites);
-    io::BetaFile file = io::read_beta_file(
-        arguments.betas, {.m_values = arguments.m_values,
-                          .is_probe = [&](const std::string& id) { return sites.find(id) >= 0; },
-                          .execution = invocation.execution,
-                          .notes = invocation.console.notes()});
-    NewSamples samples{file.betas, {}};
-    if (wanted.empty()) return samples;
-    if (!arguments.samples.empty()) file.sheet = io::Table::read(arguments.samples);
-    if (!file.sheet)
-        throw std::invalid_argument(
-            concat("the model adjusts for '", wanted[0].name, "'; give a sample sheet with --samples"));
-    const io::Table sheet =
-        io::align_sheet(*file.sheet, file.betas, arguments.betas, invocation.console.notes());
-    for (const Coding::Entry& entry : wanted) {
-        if (std::ranges::count(samples.covariates, entry.name, &Variable::name) > 0) continue;
-        const Variable& covariate = samples.covariates.emplace_back(sheet.variable_like(entry));
-        Names unseen = distinct(covariate.categories);
-        std::erase_if(unseen, [&](const std::string& level) {
-            return level.empty() || std::ranges::binary_search(entry.levels, level);
-        });
-        if (!unseen.empty())
-            invocation.console.note(concat("training never saw '", entry.name, "' at ", examples(unseen),
-                                           "; those samples get its average adjustment"));
-    }
-    return samples;
+std::vector<Variables> other_columns(const TrainArguments& arguments, const Inputs& inputs) {
+    std::vector<Variables> columns(inputs.sheets.size());
+    for (Index task = 0; task < inputs.study.tasks(); ++task)
+        columns[task] =
+            io::other_columns(inputs.sheets[task], sheet_columns(arguments, inputs.study.cohort(task).name));
+    return columns;
 }
 
 } // namespace tools

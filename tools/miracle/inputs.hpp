@@ -1,37 +1,43 @@
 #pragma once
 
+// What the commands that train make of their arguments.
+
 #include "arguments.hpp"
 #include "common/results.hpp"
 
+#include <miracle/core/io/checkpoint_directory.hpp>
+#include <miracle/core/io/table.hpp>
 #include <miracle/weighting/policy.hpp>
 
 namespace tools {
 
-/// A training command's files, read and checked.
 struct Inputs {
     miracle::Knowledge knowledge;
     miracle::Study study;
-    std::vector<miracle::Variables> other_columns; ///< of each task's sample sheet
+    std::vector<miracle::io::Table> sheets; ///< by task
 };
 
-miracle::TrainOptions train_options(const TrainArguments& arguments, const Invocation& invocation);
-miracle::AnyWeighting weighting(const TrainArguments& arguments);
 Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation);
 
-/// Commits the results, and only then removes the checkpoints that train_options() set up.
-void finish_training(miracle::io::OutputDirectory& out, const Json& metrics, const Report& report,
-                     const TrainArguments& arguments, const miracle::TrainOptions& options,
-                     Invocation& invocation);
+/// For each task, the sample sheet's columns that could confound its label.
+std::vector<miracle::Variables> other_columns(const TrainArguments& arguments, const Inputs& inputs);
 
-/// Betas to predict, with the covariates that `wanted` describes.
-struct NewSamples {
-    miracle::Betas betas;
-    miracle::Variables covariates;
+miracle::AnyWeighting weighting(const TrainArguments& arguments);
+
+/// The library's options, with checkpoints in the output directory.
+class Training {
+public:
+    miracle::FitOptions options;
+
+    Training(const TrainArguments& arguments, const Invocation& invocation);
+
+    /// Commits the results, and only then removes the checkpoints.
+    void finish(miracle::io::OutputDirectory& out, const Json& metrics, const Report& report,
+                Invocation& invocation) const;
+
+private:
+    bool resumes_;
+    std::shared_ptr<miracle::io::CheckpointDirectory> checkpoints_;
 };
-
-NewSamples read_new_samples(const ApplyArguments& arguments, const Names& known_sites,
-                            const std::vector<miracle::Coding::Entry>& wanted, Invocation& invocation);
-
-miracle::Knowledge read_knowledge(const std::string& annotation, const std::string& pathways);
 
 } // namespace tools

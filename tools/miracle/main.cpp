@@ -3,6 +3,15 @@
 namespace tools {
 namespace {
 
+void declare_m_values(Options& options, bool& m_values) {
+    options.flag("--m-values", m_values, "The input holds M-values; convert them");
+}
+
+void declare_holdout(Options& options, TrainArguments& a) {
+    options.add("--holdout SHARE", a.holdout,
+                "Set about this share of samples aside, and score the model on them");
+}
+
 void declare_data(Options& options, TrainArguments& a) {
     options.group("Data");
     options
@@ -17,11 +26,11 @@ void declare_data(Options& options, TrainArguments& a) {
     options.add("--group COLUMN", a.group, "Keep samples with the same value on one side of every split");
     options.add("--adjust A,B", a.adjust, "Columns to regress out of every site");
     options.add("--categorical A,B", a.categorical, "Columns whose numbers are only names");
-    options.flag("--m-values", a.m_values, "The tables hold M-values; convert them");
+    declare_m_values(options, a.m_values);
 }
 
 void declare_model(Options& options, TrainArguments& a) {
-    miracle::TrainOptions& o = a.options;
+    miracle::FitOptions& o = a.options;
     options.group("Model");
     options.add("--annotation FILE", a.annotation, "Each probe's genes").required();
     options.add("--pathways FILE", a.pathways, "Gene sets in GMT form").required();
@@ -40,7 +49,7 @@ void declare_model(Options& options, TrainArguments& a) {
 }
 
 void declare_training(Options& options, TrainArguments& a) {
-    miracle::TrainOptions& o = a.options;
+    miracle::FitOptions& o = a.options;
     options.group("Training");
     options.add("--hidden N,M", o.architecture.hidden, "Hidden layers of each classifier; none by default");
     options.choice("--weighting NAME", a.weighting, weighting_names, "How tasks are weighted");
@@ -66,8 +75,7 @@ void declare_training(Options& options, TrainArguments& a) {
 
 void declare_train(Options& options, TrainArguments& a) {
     declare_data(options, a);
-    options.add("--holdout SHARE", a.holdout,
-                "Set about this share of samples aside, and score the model on them");
+    declare_holdout(options, a);
     declare_model(options, a);
     declare_training(options, a);
 }
@@ -75,8 +83,7 @@ void declare_train(Options& options, TrainArguments& a) {
 void declare_extend(Options& options, TrainArguments& a) {
     declare_data(options, a);
     options.add("--model FILE", a.model, "The model.miracle to add the cohorts' tasks to").required();
-    options.add("--holdout SHARE", a.holdout,
-                "Set about this share of samples aside, and score the model on them");
+    declare_holdout(options, a);
     declare_training(options, a);
 }
 
@@ -103,7 +110,7 @@ void declare_apply(Options& options, ApplyArguments& a) {
     options.add("--task NAME", a.tasks, "Only these tasks");
     options.add("--out FILE", a.out, "The table to write; - is standard output");
     options.add("--min-coverage SHARE", a.min_coverage, "Refuse a sample with less of the model's sites");
-    options.flag("--m-values", a.m_values, "The table holds M-values; convert them");
+    declare_m_values(options, a.m_values);
 }
 
 void declare_attribute(Options& options, ApplyArguments& a) {
@@ -114,7 +121,7 @@ void declare_attribute(Options& options, ApplyArguments& a) {
 void declare_pack(Options& options, ApplyArguments& a) {
     options.add("--betas FILE", a.betas, "A table of betas").required();
     options.add("--out FILE", a.out, "The packed file, which every command takes in its place").required();
-    options.flag("--m-values", a.m_values, "The table holds M-values; convert them");
+    declare_m_values(options, a.m_values);
 }
 
 void declare_simulate(Options& options, SimulateArguments& a) {
@@ -141,15 +148,17 @@ int main(int argc, char** argv) {
     using namespace tools;
     return run_program(
         "miracle", "Predicts diseases from DNA methylation through a site-gene-pathway autoencoder.",
-        {command("train", "Fit a model to one or more cohorts", declare_train, train),
-         command("cv", "Cross-validate it beside baselines", declare_cv, cross_validate),
-         command("explain", "Rank pathways, genes and sites, with error rates", declare_explain, explain),
-         command("extend", "Add tasks to a saved model", declare_extend, train),
-         command("predict", "Give each sample a probability per task", declare_apply, predict),
-         command("embed", "Give each sample a value per pathway", declare_apply, embed),
+        {command("train", "Fit a model to one or more cohorts", declare_train, tools::train),
+         command("cv", "Cross-validate it beside baselines", declare_cv, tools::cross_validate),
+         command("explain", "Rank pathways, genes and sites, with error rates", declare_explain,
+                 tools::explain),
+         command("extend", "Add tasks to a saved model", declare_extend, tools::train),
+         command("predict", "Give each sample a probability per task", declare_apply, tools::predict),
+         command("embed", "Give each sample a value per pathway", declare_apply, tools::embed),
          command("attribute", "Split a sample's logit among pathways, genes and sites", declare_attribute,
-                 attribute),
-         command("pack", "Convert a table of betas to a file that is memory-mapped", declare_pack, pack),
-         command("simulate", "Write cohorts with planted pathways", declare_simulate, simulate)},
+                 tools::attribute),
+         command("pack", "Convert a table of betas to a file that is memory-mapped", declare_pack,
+                 tools::pack),
+         command("simulate", "Write cohorts with planted pathways", declare_simulate, tools::simulate)},
         std::span(argv, argc));
 }

@@ -60,25 +60,21 @@ Json scores_json(Family family, Values predictions, Values labels) {
             {"auroc", auroc(predictions, labels)}};
 }
 
-Split holdout_split(const Study& study, double share, std::uint64_t seed) {
-    if (share == 0) return {study.all_rows(), {}};
-    return split_at(study.folds(study.all_rows(), std::lround(1 / share), Random(seed).fork(~0ULL)), 0);
-}
-
 } // namespace
 
 void train(const TrainArguments& arguments, Invocation& invocation) {
     require(arguments.holdout == 0 || (arguments.holdout >= 0.01 && arguments.holdout <= 0.5),
             "--holdout takes a share from 0.01 to 0.5");
-    TrainOptions options = train_options(arguments, invocation);
+    Training training(arguments, invocation);
+    FitOptions& options = training.options;
     io::OutputDirectory out(arguments.out);
     const Inputs inputs = read_inputs(arguments, invocation);
     const Study& study = inputs.study;
-    const Split split = holdout_split(study, arguments.holdout, invocation.seed);
+    const Split split = study.hold_out(arguments.holdout, Random(invocation.seed).fork(~0ULL));
     options.progress = invocation.console.progress("training");
-    const Fit<float> result = arguments.model.empty()
-                                  ? fit(study, split.kept, inputs.knowledge, options, weighting(arguments))
-                                  : extend(io::load_model(arguments.model), study, split.kept, options);
+    const Fit<float> result =
+        arguments.model.empty() ? fit_rows(study, split.kept, inputs.knowledge, options, weighting(arguments))
+                                : extend_rows(io::load_model(arguments.model), study, split.kept, options);
     const std::vector<double> fitted = predict_rows(result.model, study, study.all_rows(), options.execution);
 
     Json metrics = provenance(invocation);
@@ -128,7 +124,7 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
     report.sections = {
         accuracy_section(study, by_task, summary, ""), data_section(study, *result.model.members[0].ontology),
         training_section(study, result.history), embedding_section(study, result.model, options.execution)};
-    finish_training(out, metrics, report, arguments, options, invocation);
+    training.finish(out, metrics, report, invocation);
     print_table(summary);
 }
 

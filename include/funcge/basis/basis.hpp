@@ -96,4 +96,26 @@ concept BasisFamily = requires(const F& family, Interval domain, Index size) {
 
 using AnyBasisFamily = std::function<AnyBasis(Interval, Index)>;
 
+namespace detail {
+template <class B>
+struct BasisOf {
+    using Type = B;
+};
+template <std::invocable<Interval, Index> F>
+struct BasisOf<F> {
+    using Type = std::invoke_result_t<F, Interval, Index>;
+};
+} // namespace detail
+
+/// One basis, or a family from which fitting picks the size. Unlike `Basis || BasisFamily`, this
+/// makes the compiler name the member that a basis lacks.
+template <class B>
+concept BasisChoice = Basis<typename detail::BasisOf<B>::Type>;
+
+template <BasisChoice B>
+AnyBasisFamily as_family(B bases) {
+    if constexpr (std::invocable<B, Interval, Index>) return bases;
+    else return [fixed = AnyBasis(std::move(bases))](Interval, Index) { return fixed; };
+}
+
 } // namespace funcge

@@ -26,10 +26,10 @@ struct EffectPair {
     MatrixXd chosen;
     MatrixXd unselected;
 
-    static EffectPair of(Fit fitted) {
-        MatrixXd chosen = fitted.model.reported_effects();
-        fitted.model.effects = fitted.unselected;
-        return {std::move(chosen), fitted.model.reported_effects()};
+    static EffectPair of(Model model, Effects unselected) {
+        MatrixXd chosen = model.reported_effects();
+        model.effects = std::move(unselected);
+        return {std::move(chosen), model.reported_effects()};
     }
 };
 
@@ -42,25 +42,29 @@ inline Data with_fixed_alleles(Data data, const Panel& panel) {
 
 /// A selected effect's spread alone would give a band of no width wherever nothing is selected. So
 /// the band is the hull of two normal intervals: around the fit, and around the fit without selection.
-inline void set_bands(const std::vector<EffectPair>& resamples, double level, Explanation& out) {
-    const EffectPair centre = EffectPair::of(out.fit);
+inline void set_bands(const EffectPair& centre, const std::vector<EffectPair>& resamples, double level,
+                      Explanation& out) {
     out.lower = out.upper = out.selected =
         MatrixXd::Constant(centre.chosen.rows(), centre.chosen.cols(), missing);
-    if (resamples.empty()) return;
     const auto count = static_cast<double>(resamples.size());
-    const auto half_width = [&](MatrixXd EffectPair::*which) -> MatrixXd {
-        MatrixXd squares = MatrixXd::Zero(out.lower.rows(), out.lower.cols());
-        for (const EffectPair& resample : resamples) squares += (resample.*which - centre.*which).cwiseAbs2();
-        return miracle::normal_quantile((1 + level) / 2) * (squares / count).cwiseSqrt();
-    };
-    const MatrixXd chosen = half_width(&EffectPair::chosen);
-    const MatrixXd unselected = half_width(&EffectPair::unselected);
-    out.lower = (centre.chosen - chosen).cwiseMin(centre.unselected - unselected);
-    out.upper = (centre.chosen + chosen).cwiseMax(centre.unselected + unselected);
-    out.selected.setZero();
-    for (const EffectPair& resample : resamples)
-        out.selected += (resample.chosen.array() != 0).cast<double>().matrix();
-    out.selected /= count;
+    const double z = miracle::normal_quantile((1 + level) / 2);
+    for (Index i = 0; count > 0 && i < centre.chosen.size(); ++i) {
+        const auto interval = [&](MatrixXd EffectPair::*which) {
+            const double estimate = (centre.*which)(i);
+            double squares = 0;
+            for (const EffectPair& resample : resamples)
+                squares += std::pow((resample.*which)(i)-estimate, 2);
+            return Interval{estimate - z * std::sqrt(squares / count),
+                            estimate + z * std::sqrt(squares / count)};
+        };
+        const Interval chosen = interval(&EffectPair::chosen);
+        const Interval unselected = interval(&EffectPair::unselected);
+        out.lower(i) = std::min(chosen.from, unselected.from);
+        out.upper(i) = std::max(chosen.to, unselected.to);
+        double times = 0;
+        for (const EffectPair& resample : resamples) times += resample.chosen(i) != 0 ? 1 : 0;
+        out.selected(i) = times / count;
+    }
 }
 } // namespace detail
 
@@ -68,17 +72,23 @@ inline void set_bands(const std::vector<EffectPair>& resamples, double level, Ex
 /// pointwise bands. The resamples keep the fit's form.
 template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,
           PenaltyApproximation A = LocalLinear>
-Explanation explain(const Data& data, const Options& options = {}, const ExplainOptions& settings = {},
+Explanation explain(const Data& data, const FitOptions& options = {}, const ExplainOptions& settings = {},
                     L loss = {}, B bases = {}, A approximation = {}) {
     require(settings.resamples == 0 || (settings.resamples >= 10 && settings.resamples <= 10'000),
             "resamples must be 0, or 10 to 10000, not ", settings.resamples);
     require(settings.level > 0 && settings.level < 1, "a confidence level lies between 0 and 1, not ",
             settings.level);
     miracle::ProgressMeter meter(options.progress, static_cast<double>(settings.resamples + 1));
-    Options inner = options;
+    FitOptions inner = options;
     inner.progress = meter.part();
     const TrainingSample sample(data, sequence(data.rows()), loss);
-    Explanation result{fit<T>(data, inner, loss, bases, approximation), {}};
+    const auto fit_on = [&](const Data& source, const Indices& rows) {
+        detail::Fitter<T> fitter(source, rows, inner, loss, as_family(bases), approximation);
+        Fit fitted = fitter.run();
+        return std::pair(std::move(fitted), fitter.unselected_effects());
+    };
+    auto [whole, unselected] = fit_on(data, sequence(data.rows()));
+    Explanation result{std::move(whole), {}};
     result.tests = test_terms(sample, result.fit.model, options.execution);
 
     const Data fixed = detail::with_fixed_alleles(data, result.fit.model.projection.panel);
@@ -98,10 +108,10 @@ Explanation explain(const Data& data, const Options& options = {}, const Explain
             for (Index i = 0; i < counts.size(); ++i)
                 rows.insert(rows.end(), static_cast<std::size_t>(counts[i]), sample.rows()[i]);
             try {
-                Fit refitted = fit_rows<T>(fixed, rows, inner, loss, bases, approximation);
+                auto [refitted, relative] = fit_on(fixed, rows);
                 if (refitted.model.effects.terms != result.fit.model.effects.terms) continue;
                 refitted.model.positions = result.fit.model.positions;
-                resamples[b] = detail::EffectPair::of(std::move(refitted));
+                resamples[b] = detail::EffectPair::of(std::move(refitted.model), std::move(relative));
             } catch (const DataError& error) { // such as a resample without cases
                 cause = error.what();
                 continue;
@@ -110,7 +120,8 @@ Explanation explain(const Data& data, const Options& options = {}, const Explain
         }
         fail("the data are too few to resample: ", cause);
     });
-    detail::set_bands(resamples, settings.level, result);
+    detail::set_bands(detail::EffectPair::of(result.fit.model, std::move(unselected)), resamples,
+                      settings.level, result);
     return result;
 }
 

@@ -19,18 +19,25 @@ namespace detail {
 
 /// The tail of ‖Σ s_u‖² under random signs of the units' scores, from its first three moments.
 inline double quadratic_form_p(const MatrixXd& scores) {
-    const VectorXd own = scores.rowwise().squaredNorm();
     // Traces of powers of the units' Gram matrix G, by way of the smaller of the two Gram matrices.
     const bool is_tall = scores.rows() > scores.cols();
     const MatrixXd gram = is_tall ? cross_product(scores, scores) : outer_product(scores, scores);
-    const VectorXd squared_diagonal =
-        is_tall ? VectorXd(product(scores, gram).cwiseProduct(scores).rowwise().sum())
-                : VectorXd(gram.rowwise().squaredNorm());
-    const double variance = 2 * (gram.squaredNorm() - own.squaredNorm());
-    const double third = 8 * (product(gram, gram).cwiseProduct(gram).sum() - 3 * own.dot(squared_diagonal) +
-                              2 * own.array().cube().sum());
-    if (variance <= 1e-12 * own.squaredNorm()) return 1;
-    const double z = (scores.colwise().sum().squaredNorm() - own.sum()) / std::sqrt(variance);
+    const MatrixXd through = is_tall ? product(scores, gram) : product(gram, scores);
+    std::vector<double> own(scores.rows());     // the diagonal of G
+    std::vector<double> squared(scores.rows()); // and of G²
+    double statistic = 0;
+    for (Index c = 0; c < scores.cols(); ++c) {
+        statistic += std::pow(miracle::sum(column(scores, c)), 2);
+        for (Index u = 0; u < scores.rows(); ++u) {
+            own[u] += scores(u, c) * scores(u, c);
+            squared[u] += through(u, c) * scores(u, c);
+        }
+    }
+    const double variance = 2 * (dot(entries(gram), entries(gram)) - dot(own, own));
+    double third = 8 * (dot(entries(product(gram, gram)), entries(gram)) - 3 * dot(own, squared));
+    for (const double size : own) third += 16 * std::pow(size, 3);
+    if (variance <= 1e-12 * dot(own, own)) return 1;
+    const double z = (statistic - miracle::sum(own)) / std::sqrt(variance);
     const double skewness = std::max(0.05, third / std::pow(variance, 1.5));
     const double degrees = 8 / (skewness * skewness);
     return miracle::chi_squared_tail(degrees + z * std::sqrt(2 * degrees), degrees);
@@ -40,7 +47,8 @@ inline double quadratic_form_p(const MatrixXd& scores) {
 inline double largest_score_p(const MatrixXd& scores) {
     double largest = 0;
     for (Index c = 0; c < scores.cols(); ++c)
-        largest = std::max(largest, std::abs(scores.col(c).sum()) / (scores.col(c).norm() + 1e-100));
+        largest =
+            std::max(largest, std::abs(miracle::sum(column(scores, c))) / (norm(column(scores, c)) + 1e-100));
     return std::min(1.0, 2 * miracle::normal_tail(largest) * static_cast<double>(scores.cols()));
 }
 
@@ -66,17 +74,16 @@ inline MatrixXd efficient_scores(const LinearProblem& problem, const Indices& nu
     MatrixXd x1 = problem.design.columns(tested);
     x1 -= product(x0, solve_symmetric(null.plus_penalty(cross_product(x0, weighted), sequence(x0.cols())),
                                       cross_product(weighted, x1)));
-    if (problem.loss.family() == Family::cox) x1 = x1.rowwise() - Eigen::RowVectorXd(x1.colwise().mean());
+    if (problem.loss.family() == Family::cox) x1 = centred_columns(x1);
     const VectorXd residuals = null.slopes_at(fitted) * static_cast<double>(rows);
     MatrixXd sums = MatrixXd::Zero(std::ranges::max(units) + 1, x1.cols());
     for (Index c = 0; c < x1.cols(); ++c)
         for (Index i = 0; i < rows; ++i) sums(units[i], c) += residuals[i] * x1(i, c);
     // Fitting the null model shrank the residuals. Widening the units' spread around their mean undoes that.
-    const Eigen::RowVectorXd mean = sums.colwise().mean();
-    return ((sums.rowwise() - mean) *
-            std::sqrt(static_cast<double>(rows) / static_cast<double>(std::max<Index>(1, rows - x0.cols()))))
-               .rowwise() +
-           mean;
+    const double widening =
+        std::sqrt(static_cast<double>(rows) / static_cast<double>(std::max<Index>(1, rows - x0.cols())));
+    add_multiple(sums.data(), widening - 1, entries(centred_columns(sums)));
+    return sums;
 }
 
 /// Adds the p-values of three statistics: for effects along the inputs' main axes of variation,
@@ -86,7 +93,8 @@ inline void add_p_values(const MatrixXd& scores, std::vector<double>& ps) {
     ps.push_back(largest_score_p(scores));
     if (2 * scores.cols() > scores.rows()) return;
     MatrixXd covariance = cross_product(scores, scores);
-    covariance.diagonal().array() += 0.01 * covariance.diagonal().mean();
+    const double lift = 0.01 * mean(diagonal(covariance));
+    for (Index k = 0; k < covariance.rows(); ++k) covariance(k, k) += lift;
     ps.push_back(quadratic_form_p(product(scores, miracle::Cholesky(covariance).whitening())));
 }
 
@@ -133,8 +141,10 @@ inline std::vector<TermTest> test_terms(const TrainingSample& sample, const Mode
         if (size > 8 && !fits) continue;
         Indices adjusting = sequence(design.inputs());
         if (size == 0 && !fits) {
-            const VectorXd weakness = -fitted.effects.coefficients.row(0).transpose().cwiseAbs().cwiseProduct(
-                fitted.standardisation.input_scales);
+            std::vector<double> weakness(design.inputs());
+            for (Index j = 0; j < design.inputs(); ++j)
+                weakness[j] =
+                    -std::abs(fitted.effects.coefficients(0, j)) * fitted.standardisation.input_scales[j];
             adjusting = miracle::sorted_order(weakness);
             std::erase_if(adjusting, [&](Index j) { return weakness[j] == 0; });
         }

@@ -49,7 +49,7 @@ struct LinearProblem {
         VectorXd curvature(scores.size());
         loss.evaluate(as_values(scores), outcome.targets(),
                       {.curvature = std::span(curvature.data(), curvature.size())});
-        return curvature.asDiagonal() * x;
+        return weighted_rows(as_values(curvature), x);
     }
 
     /// Xᵀ H X
@@ -61,11 +61,16 @@ struct LinearProblem {
     VectorXd penalty_times(const VectorXd& b) const {
         VectorXd result = base_ridge * b;
         result[0] = intercept_ridge() * b[0];
-        auto effects = design.effects(result);
-        effects = shrinkage.ridge * design.effects(b);
-        if (shrinkage.smoothness > 0 && roughness.size() > 0)
-            effects += shrinkage.smoothness * design.effects(b).lazyProduct(roughness);
-        effects.bottomRows(design.terms() - 1) *= shrinkage.interactions;
+        VectorXd term(design.inputs());
+        const bool is_rough = shrinkage.smoothness > 0 && roughness.size() > 0;
+        for (Index k = 0; k < design.terms(); ++k) {
+            for (Index j = 0; j < term.size(); ++j) term[j] = b[design.position(j, k)];
+            for (Index j = 0; j < term.size(); ++j) {
+                const double rough = is_rough ? dot(column(roughness, j), as_values(term)) : 0;
+                result[design.position(j, k)] = (k == 0 ? 1 : shrinkage.interactions) *
+                                                (shrinkage.ridge * term[j] + shrinkage.smoothness * rough);
+            }
+        }
         return result;
     }
 

@@ -2,8 +2,6 @@
 
 #include <funcge/linear/problem.hpp>
 
-#include <deque>
-
 namespace funcge {
 
 /// Minimises loss + ½ bᵀ P b by L-BFGS. A narrow problem is preconditioned with its whole Hessian,
@@ -21,9 +19,8 @@ public:
         hessian_ = problem.hessian_at(
             zero, design.columns(sequence(is_narrow_ ? design.size() : design.base.cols())));
         if (!is_narrow_)
-            curvature_ = problem.hessian_at(zero, design.u.leftCols(std::min<Index>(design.inputs(), 20)))
-                             .diagonal()
-                             .maxCoeff();
+            curvature_ = std::ranges::max(diagonal(problem.hessian_at(
+                zero, take_columns(design.u, sequence(std::min<Index>(design.inputs(), 20))))));
     }
 
     /// Starts from the last solution.
@@ -41,8 +38,8 @@ public:
             const VectorXd score_change = design.times(direction);
             const VectorXd pull_change = problem_.penalty_times(direction);
             const auto value_at = [&](double step) {
-                return problem_.loss_at(scores + step * score_change) +
-                       (b_ + step * direction).dot(pull + step * pull_change) / 2;
+                return problem_.loss_at(moved(scores, step, score_change)) +
+                       moved(b_, step, direction).dot(moved(pull, step, pull_change)) / 2;
             };
             double step = 1;
             double next = value_at(step);
@@ -71,7 +68,8 @@ private:
 
     VectorXd initial_inverse(const VectorXd& v) const {
         VectorXd result(v.size());
-        result.head(hessian_.rows()) = factor_.solve(v.head(hessian_.rows()));
+        const MatrixXd head = factor_.solve(as_vector(as_values(v).first(hessian_.rows())));
+        std::ranges::copy(entries(head), result.data());
         for (Index i = hessian_.rows(); i < v.size(); ++i)
             result[i] = v[i] / (curvature_ + problem_.penalty_entry(i, i));
         return result;
@@ -79,24 +77,28 @@ private:
 
     void remember(VectorXd step, VectorXd change) {
         if (step.dot(change) <= 0) return;
-        if (history_.size() == 10) history_.pop_back();
-        history_.emplace_front(std::move(step), std::move(change));
+        if (history_.size() == 10) history_.erase(history_.begin());
+        history_.emplace_back(std::move(step), std::move(change));
     }
 
     /// The two-loop recursion.
     VectorXd descent(VectorXd v) const {
-        std::vector<double> shares;
-        for (const auto& [step, change] : history_)
-            v -= shares.emplace_back(step.dot(v) / step.dot(change)) * change;
-        v = initial_inverse(v);
-        if (!history_.empty())
-            v *= history_[0].first.dot(history_[0].second) /
-                 history_[0].second.dot(initial_inverse(history_[0].second));
+        std::vector<double> shares(history_.size());
         for (Index k = std::ssize(history_) - 1; k >= 0; --k) {
+            const auto& [step, change] = history_[k];
+            shares[k] = step.dot(v) / step.dot(change);
+            v += -shares[k] * change;
+        }
+        v = initial_inverse(v);
+        if (!history_.empty()) {
+            const auto& [step, change] = history_.back();
+            v *= step.dot(change) / change.dot(initial_inverse(change));
+        }
+        for (std::size_t k = 0; k < history_.size(); ++k) {
             const auto& [step, change] = history_[k];
             v += (shares[k] - change.dot(v) / step.dot(change)) * step;
         }
-        return -v;
+        return -1.0 * v;
     }
 
     const LinearProblem& problem_;
@@ -105,7 +107,7 @@ private:
     MatrixXd hessian_; ///< of the loss; if wide, only for the base columns
     double curvature_ = 0;
     miracle::Cholesky factor_;
-    std::deque<std::pair<VectorXd, VectorXd>> history_;
+    std::vector<std::pair<VectorXd, VectorXd>> history_; ///< steps and their gradients' changes, oldest first
 };
 
 } // namespace funcge

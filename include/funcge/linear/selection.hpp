@@ -11,7 +11,7 @@ namespace funcge {
 /// outnumber the rows, start from none.
 class SelectionPath {
 public:
-    SelectionPath(const LinearProblem& whole, const Options& options, AnyApproximation approximate,
+    SelectionPath(const LinearProblem& whole, const FitOptions& options, AnyApproximation approximate,
                   double ratio)
         : approximate_(std::move(approximate)) {
         const Design& design = whole.design;
@@ -28,8 +28,9 @@ public:
                                       .solve({1e100, 1e100, 3})
                                       .coefficients;
             const VectorXd gradient = design.transposed_times(whole.slopes_at(design.times(none)));
-            const double largest =
-                std::max(1e-12, design.effects(gradient).colwise().norm().maxCoeff() / ratio);
+            double largest = 1e-12;
+            for (Index j = 0; j < design.inputs(); ++j)
+                largest = std::max(largest, norm(design.group(gradient, j)) / ratio);
             for (int k = starts_dense_ ? 26 : 45; k >= (starts_dense_ ? -4 : 0); --k)
                 lambdas_.push_back(1.01 * largest * std::pow(starts_dense_ ? 0.75 : 0.87, k));
         }
@@ -60,7 +61,6 @@ public:
 
 private:
     AnyApproximation approximate_;
-
     bool starts_dense_;
     std::vector<double> lambdas_;
 };
@@ -103,7 +103,7 @@ inline void walk_path(const FoldedProblem& problem, const SelectionPath& path, C
 /// Tunes the MCP. Of the settings that predict nearly as well as the best, `dense` included, it
 /// takes the one with the lowest charged deviance.
 inline Tuned tune_selection(FoldedProblem& problem, const AnyApproximation& approximate,
-                            const Options& options, const Tuned& dense, std::vector<Trial>& trials) {
+                            const FitOptions& options, const Tuned& dense, std::vector<Trial>& trials) {
     const LinearProblem& whole = problem.whole;
     const bool is_curve = whole.roughness.size() > 0;
     // Neighbouring inputs of a curve add up their curvature, which a smaller s matches.

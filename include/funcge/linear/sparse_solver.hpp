@@ -32,15 +32,17 @@ public:
 
             const VectorXd target = minimise_model(gradient, tolerance * std::abs(value) / 10);
             const VectorXd target_scores = design_.times(target);
+            const VectorXd change = target - b_;
+            const VectorXd score_change = target_scores - scores;
             double step = 1;
             double next = objective(target, target_scores);
             while (!is_finite(next) || next > value + 1e-12 * std::abs(value)) {
                 step /= 2;
                 if (step < 1e-6) return {b_, true};
-                next = objective(b_ + step * (target - b_), scores + step * (target_scores - scores));
+                next = objective(moved(b_, step, change), moved(scores, step, score_change));
             }
-            b_ = step == 1 ? target : b_ + step * (target - b_);
-            scores += step * (target_scores - scores);
+            b_ = step == 1 ? target : moved(b_, step, change);
+            scores += step * score_change;
             if (step < 1) working_.clear(); // the Hessian was out of date
             if (std::exchange(value, next) - next <= tolerance * std::abs(next) + 1e-15 && step == 1)
                 return {b_, true};
@@ -52,19 +54,23 @@ private:
     /// The groups that are not zero, and those that would gain most by leaving zero.
     Indices wanted_groups(const VectorXd& gradient) const {
         Indices wanted;
-        std::vector<std::pair<double, Index>> entering;
+        Indices entering;
+        std::vector<double> negated_gains;
         for (Index j = 0; j < design_.inputs(); ++j) {
-            if (!design_.effects(b_).col(j).isZero(0)) {
+            if (norm(design_.group(b_, j)) > 0) {
                 wanted.push_back(j);
                 continue;
             }
-            VectorXd move = design_.effects(gradient).col(j);
+            VectorXd move = as_vector(design_.group(gradient, j));
             surrogate_.shrink(j, 1, move.data());
-            if (move.norm() > 0) entering.emplace_back(-move.norm(), j);
+            if (const double gain = norm(as_values(move)); gain > 0) {
+                entering.push_back(j);
+                negated_gains.push_back(-gain);
+            }
         }
-        std::ranges::sort(entering);
+        entering = take(entering, miracle::sorted_order(negated_gains));
         entering.resize(std::min(entering.size(), 10 + wanted.size() / 2));
-        for (const auto& candidate : entering) wanted.push_back(candidate.second);
+        append(wanted, entering);
         return distinct(wanted);
     }
 
@@ -72,8 +78,9 @@ private:
     void update_working_set(const VectorXd& gradient, const VectorXd& scores) {
         const Indices wanted = wanted_groups(gradient);
         const bool is_current =
-            !working_.empty() && (problem_.loss.family() == Family::gaussian ||
-                                  (scores - hessian_scores_).squaredNorm() < 0.1 * scores.size());
+            !working_.empty() &&
+            (problem_.loss.family() == Family::gaussian ||
+             miracle::mean_squared_error(as_values(scores), as_values(hessian_scores_)) < 0.1);
         if (is_current && std::ranges::includes(groups_, wanted)) return;
         groups_ = wanted;
         working_ = sequence(design_.base.cols());
@@ -104,7 +111,7 @@ private:
     }
 
     void move(Index i, double to) {
-        if (to != x_[i]) slope_ += (to - std::exchange(x_[i], to)) * hessian_.col(i);
+        if (to != x_[i]) add_multiple(slope_.data(), to - std::exchange(x_[i], to), column(hessian_, i));
     }
 
     /// Returns a lower bound on twice the decrease.
@@ -120,14 +127,19 @@ private:
         VectorXd next(terms);
         for (const Index j : groups_) {
             double bound = 1e-12; // Gershgorin's, on the group's curvature
-            for (Index k = 0; k < terms; ++k)
-                bound = std::max(bound, hessian_.col(first + k).segment(first, terms).lpNorm<1>());
+            for (Index k = 0; k < terms; ++k) {
+                double size = 0;
+                for (Index l = 0; l < terms; ++l) size += std::abs(hessian_(first + l, first + k));
+                bound = std::max(bound, size);
+            }
             for (Index k = 0; k < terms; ++k)
                 next[k] =
                     (bound * x_[first + k] - slope_[first + k]) / (bound + 2 * surrogate_.quadratic(k, j));
             surrogate_.shrink(j, 1 / (bound + 2 * surrogate_.quadratic(0, j)), next.data());
-            gain += bound * (next - x_.segment(first, terms)).squaredNorm();
-            for (Index k = 0; k < terms; ++k) move(first + k, next[k]);
+            for (Index k = 0; k < terms; ++k) {
+                gain += bound * std::pow(next[k] - x_[first + k], 2);
+                move(first + k, next[k]);
+            }
             first += terms;
         }
         return gain;
@@ -139,23 +151,25 @@ private:
         std::vector<double> extra(free.size());
         Index first = design_.base.cols();
         for (const Index j : groups_) {
-            const double norm = x_.segment(first, design_.terms()).norm();
+            const double length = norm(as_values(x_).subspan(first, design_.terms()));
             for (Index k = 0; k < design_.terms(); ++k) {
                 const double size = std::abs(x_[first + k]);
                 if (size == 0) continue;
                 free.push_back(first + k);
                 extra.push_back(2 * surrogate_.quadratic(k, j) + surrogate_.absolute(k, j) / size +
-                                surrogate_.group[j] / norm);
+                                surrogate_.group[j] / length);
             }
             first += design_.terms();
         }
         MatrixXd system = take_rows(take_columns(hessian_, free), free);
-        system.diagonal() += as_vector(extra);
-        const VectorXd slope =
-            as_vector(take(slope_, free)) + as_vector(extra).cwiseProduct(as_vector(take(x_, free)));
-        const VectorXd change = miracle::Cholesky(system).solve(slope);
-        for (Index i = 0; i < change.size(); ++i) move(free[i], x_[free[i]] - change[i]);
-        return slope.dot(change);
+        MatrixXd slope(system.rows(), 1);
+        for (Index i = 0; i < system.rows(); ++i) {
+            system(i, i) += extra[i];
+            slope(i) = slope_[free[i]] + extra[i] * x_[free[i]];
+        }
+        const MatrixXd change = solve_symmetric(system, slope);
+        for (Index i = 0; i < change.size(); ++i) move(free[i], x_[free[i]] - change(i));
+        return dot(entries(slope), entries(change));
     }
 
     const LinearProblem& problem_;

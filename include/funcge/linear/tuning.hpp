@@ -4,8 +4,6 @@
 #include <funcge/options.hpp>
 #include <miracle/core/statistics/folds.hpp>
 
-#include <set>
-
 namespace funcge {
 
 /// A problem cut into folds. A setting is judged by the loss of the pooled held-out scores.
@@ -62,7 +60,8 @@ struct Tuned {
 };
 
 inline double count_selected(const Design& design, const VectorXd& b) {
-    return static_cast<double>((design.effects(b).array().abs() > 1e-6).count());
+    return static_cast<double>(
+        std::ranges::count_if(design.genetic(b), [](double x) { return std::abs(x) > 1e-6; }));
 }
 
 namespace detail {
@@ -88,7 +87,7 @@ struct SearchAxis {
 
 /// Tunes the quadratic penalty, without selection. It walks along one parameter at a time while that
 /// helps; a grid that the user gave is walked to its ends.
-inline Tuned tune_shrinkage(FoldedProblem& problem, const Options& options, const Shrinkage& start,
+inline Tuned tune_shrinkage(FoldedProblem& problem, const FitOptions& options, const Shrinkage& start,
                             std::vector<Trial>& trials) {
     const bool is_curve = problem.whole.roughness.size() > 0;
     const bool interacts = problem.whole.design.terms() > 1;
@@ -104,9 +103,12 @@ inline Tuned tune_shrinkage(FoldedProblem& problem, const Options& options, cons
     std::vector<std::unique_ptr<RidgeSolver>> solvers(problem.count());
     problem.for_each([&](Index f) { solvers[f] = std::make_unique<RidgeSolver>(problem.folds[f].training); });
     Tuned best;
-    std::set<std::array<Index, 3>> tried;
+    Indices tried;
     const auto improves = [&](double allowance = 0) {
-        if (!tried.insert({axes[0].at, axes[1].at, axes[2].at}).second && allowance == 0) return false;
+        Index cell = 0;
+        for (const auto& axis : axes) cell = cell * std::ssize(axis.values) + axis.at;
+        if (std::ranges::count(tried, cell) > 0 && allowance == 0) return false;
+        tried.push_back(cell);
         const Shrinkage shrinkage{axes[0].values[axes[0].at], axes[1].values[axes[1].at],
                                   axes[2].values[axes[2].at]};
         problem.set(shrinkage);

@@ -26,7 +26,23 @@ public:
         (transfer(values), ...);
     }
 
+    /// Appends plain values and arrays of them that are never restored, such as the parts of a key.
+    template <class... Values>
+    void write(const Values&... values) {
+        (append(values), ...);
+    }
+
 private:
+    template <class Value>
+    void append(const Value& value) {
+        if constexpr (requires { value.data(); }) {
+            append(value.size());
+            bytes_.append(reinterpret_cast<const char*>(value.data()), value.size() * sizeof(*value.data()));
+        } else {
+            bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+        }
+    }
+
     template <class Value>
     void transfer(Value& value) {
         if constexpr (requires { value.persist(*this); }) {

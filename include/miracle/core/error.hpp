@@ -17,23 +17,48 @@ struct DataError : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-template <class... Parts>
-std::string concat(const Parts&... parts) {
+namespace detail {
+/// Refers to anything that a stream prints, so that the code which builds a message is compiled once.
+struct Printable {
+    const void* value;
+    void (*print)(std::ostream&, const void*);
+
+    template <class T>
+    Printable(const T& part)
+        : value(&part),
+          print([](std::ostream& out, const void* held) { out << *static_cast<const T*>(held); }) {}
+    Printable(const char* text)
+        : value(text),
+          print([](std::ostream& out, const void* held) { out << static_cast<const char*>(held); }) {}
+};
+
+__attribute__((noinline)) inline std::string print_all(std::initializer_list<Printable> parts) {
     std::ostringstream text;
     text.imbue(std::locale::classic());
     text.precision(10);
-    (text << ... << parts);
+    for (const Printable& part : parts) part.print(text, part.value);
     return text.str();
+}
+
+template <class Error>
+[[noreturn]] __attribute__((noinline)) void raise(std::initializer_list<Printable> parts) {
+    throw Error(print_all(parts));
+}
+} // namespace detail
+
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+    return detail::print_all({parts...});
 }
 
 template <class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {
-    throw DataError(concat(parts...));
+    detail::raise<DataError>({parts...});
 }
 
 template <class... Parts>
 void require(bool holds, const Parts&... parts) {
-    if (!holds) throw std::invalid_argument(concat(parts...));
+    if (!holds) detail::raise<std::invalid_argument>({parts...});
 }
 
 /// "'a', 'b', 'c' and 12 more", for messages.

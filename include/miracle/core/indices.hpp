@@ -20,12 +20,21 @@ inline Indices sequence(Index count) {
     return all;
 }
 
+namespace detail {
+/// A stable sort is slow to compile, so all kinds of key share this one.
+inline Indices stable_order(Index count, const void* keys, bool (*less)(const void*, Index, Index)) {
+    Indices order = sequence(count);
+    std::stable_sort(order.begin(), order.end(), [=](Index a, Index b) { return less(keys, a, b); });
+    return order;
+}
+} // namespace detail
+
 /// The positions of `keys` in ascending order; equal keys keep their order.
 template <class Keys>
 Indices sorted_order(const Keys& keys) {
-    Indices order = sequence(std::ssize(keys));
-    std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) { return keys[a] < keys[b]; });
-    return order;
+    return detail::stable_order(std::ssize(keys), &keys, [](const void* held, Index a, Index b) {
+        return (*static_cast<const Keys*>(held))[a] < (*static_cast<const Keys*>(held))[b];
+    });
 }
 
 template <class Items>
@@ -65,6 +74,11 @@ private:
     std::unordered_map<std::string_view, Index> positions_;
     Names duplicates_;
 };
+
+template <class T>
+void append(std::vector<T>& to, const std::vector<T>& more) {
+    for (const T& item : more) to.push_back(item);
+}
 
 /// The distinct values, sorted.
 template <class T>

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <miracle/core/indices.hpp>
 #include <miracle/core/kernels/dense.hpp>
-
-#include <Eigen/Core>
+#include <miracle/core/vectors.hpp>
 
 // Dense helpers in double. Products run on the dispatched kernel, because Eigen's own stay at
 // SSE2 without -march and, when threaded, sum in an order that depends on the thread count.
@@ -22,7 +20,8 @@ Eigen::Matrix<T, -1, -1> take_rows(const Eigen::Matrix<T, -1, -1>& matrix, const
 
 inline Eigen::MatrixXd take_columns(const Eigen::MatrixXd& matrix, const Indices& columns) {
     Eigen::MatrixXd taken(matrix.rows(), std::ssize(columns));
-    for (Index c = 0; c < taken.cols(); ++c) taken.col(c) = matrix.col(columns[c]);
+    for (Index c = 0; c < taken.cols(); ++c)
+        std::ranges::copy(column(matrix, columns[c]), taken.data() + c * taken.rows());
     return taken;
 }
 
@@ -83,7 +82,7 @@ public:
         // The lift is relative to each diagonal entry, so that the variables' units do not matter.
         for (const double lift : {1e-12, 1e-9, 1e-6}) {
             lower_ = a;
-            for (double& entry : lower_.diagonal()) entry = entry > 0 ? entry * (1 + lift) : 1;
+            for (Index k = 0; k < a.rows(); ++k) lower_(k, k) = a(k, k) > 0 ? a(k, k) * (1 + lift) : 1;
             if (factor()) return;
         }
         fail("a linear system is too ill-conditioned to solve; are some variables nearly copies of others?");
@@ -92,8 +91,12 @@ public:
     /// A⁻¹ b
     Eigen::MatrixXd solve(Eigen::MatrixXd b) const {
         for (Index c = 0; c < b.cols(); ++c) {
-            lower_.triangularView<Eigen::Lower>().solveInPlace(b.col(c));
-            lower_.triangularView<Eigen::Lower>().transpose().solveInPlace(b.col(c));
+            double* x = b.data() + c * b.rows();
+            for (Index k = 0; k < b.rows(); ++k) {
+                x[k] /= lower_(k, k);
+                add_multiple(x + k + 1, -x[k], column(lower_, k, k + 1));
+            }
+            substitute_back(x);
         }
         return b;
     }
@@ -101,25 +104,34 @@ public:
     /// W = L⁻ᵀ, so that Wᵀ A W = I.
     Eigen::MatrixXd whitening() const {
         Eigen::MatrixXd w = Eigen::MatrixXd::Identity(lower_.rows(), lower_.rows());
-        for (Index c = 0; c < w.cols(); ++c)
-            lower_.triangularView<Eigen::Lower>().transpose().solveInPlace(w.col(c));
+        for (Index c = 0; c < w.cols(); ++c) substitute_back(&w(0, c));
         return w;
     }
 
 private:
+    /// x ← L⁻ᵀ x
+    void substitute_back(double* x) const {
+        for (Index k = lower_.rows() - 1; k >= 0; --k) {
+            const Values below = column(lower_, k, k + 1);
+            x[k] = (x[k] - dot(below, {x + k + 1, below.size()})) / lower_(k, k);
+        }
+    }
+
     bool factor() {
         constexpr Index width = 32;
         const Index size = lower_.rows();
         for (Index first = 0; first < size; first += width) {
             const Index columns = std::min(width, size - first);
-            auto panel = lower_.block(first, first, size - first, columns);
-            panel -= outer_product(lower_.block(first, 0, size - first, first),
-                                   lower_.block(first, 0, columns, first));
-            for (Index c = 0; c < columns; ++c) {
-                auto column = panel.col(c).tail(panel.rows() - c);
-                for (Index k = 0; k < c; ++k) column -= panel(c, k) * panel.col(k).tail(panel.rows() - c);
-                if (!is_finite(column[0]) || column[0] <= 0) return false;
-                column /= std::sqrt(column[0]);
+            const kernels::Strided<double> left{&lower_(first, 0), 1, size};
+            const Eigen::MatrixXd update =
+                detail::multiply(left, left.transposed(), {size - first, columns, first}, {.threads = 1});
+            for (Index c = first; c < first + columns; ++c) {
+                double* own = &lower_(c, c);
+                add_multiple(own, -1, column(update, c - first, c - first));
+                for (Index k = first; k < c; ++k) add_multiple(own, -lower_(c, k), column(lower_, k, c));
+                if (!is_finite(own[0]) || own[0] <= 0) return false;
+                const double root = std::sqrt(own[0]);
+                for (double& entry : std::span(own, size - c)) entry /= root;
             }
         }
         return true;
@@ -130,11 +142,6 @@ private:
 
 inline Eigen::MatrixXd solve_symmetric(const Eigen::MatrixXd& a, Eigen::MatrixXd b) {
     return Cholesky(a).solve(std::move(b));
-}
-
-/// X (XᵀX)⁻¹: its transpose takes an outcome to least-squares slopes. Collinear columns share theirs.
-inline Eigen::MatrixXd least_squares_map(const Eigen::MatrixXd& x) {
-    return solve_symmetric(cross_product(x, x), x.transpose()).transpose();
 }
 
 } // namespace miracle

@@ -92,12 +92,18 @@ struct CrossEntropy {
 class AnyLoss {
 public:
     template <class L>
-        requires(!std::same_as<L, AnyLoss> && Loss<L>)
-    AnyLoss(L loss)
-        : family_(loss.family()), evaluate_([loss](std::span<const double> scores, const Targets& targets,
-                                                   const Derivatives& derivatives) {
-              return loss.evaluate(scores, targets, derivatives);
-          }) {}
+        requires(!std::same_as<L, AnyLoss> && std::is_class_v<L>)
+    AnyLoss(L loss) {
+        // As a constraint, this would fail with no more than "could not convert".
+        static_assert(Loss<L>);
+        if constexpr (Loss<L>) {
+            family_ = loss.family();
+            evaluate_ = [loss](std::span<const double> scores, const Targets& targets,
+                               const Derivatives& derivatives) {
+                return loss.evaluate(scores, targets, derivatives);
+            };
+        }
+    }
 
     Family family() const { return family_; }
     double evaluate(std::span<const double> scores, const Targets& targets,

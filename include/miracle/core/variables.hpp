@@ -1,8 +1,6 @@
 #pragma once
 
-#include <miracle/core/indices.hpp>
-
-#include <Eigen/Core>
+#include <miracle/core/vectors.hpp>
 
 namespace miracle {
 
@@ -59,8 +57,8 @@ struct Coding {
                 fail("'", variable.name, "' has ", entry.levels.size(), " categories; the limit is ",
                      max_categories);
             entry.means.resize(variable.is_categorical() ? entry.levels.size() - 1 : 1);
-            const Eigen::VectorXd means = columns(entry, variable, Unseen::refuse).colwise().mean();
-            entry.means.assign(means.begin(), means.end());
+            const Eigen::MatrixXd uncentred = columns(entry, variable, Unseen::refuse);
+            for (Index c = 0; c < uncentred.cols(); ++c) entry.means[c] = mean(column(uncentred, c));
             coding.entries.push_back(std::move(entry));
         }
         return coding;
@@ -79,8 +77,8 @@ struct Coding {
 
     Eigen::VectorXd means() const {
         std::vector<double> all;
-        for (const auto& entry : entries) all.insert(all.end(), entry.means.begin(), entry.means.end());
-        return Eigen::Map<const Eigen::VectorXd>(all.data(), std::ssize(all));
+        for (const auto& entry : entries) append(all, entry.means);
+        return as_vector(all);
     }
 
     Index width() const { return means().size(); }
@@ -88,15 +86,15 @@ struct Coding {
     /// rows × width(). Variables are found by name.
     Eigen::MatrixXd encode(const Variables& variables, Index rows, Unseen unseen) const {
         Eigen::MatrixXd design(rows, width());
-        Index next = 0;
+        double* next = design.data();
         for (const auto& entry : entries) {
             const auto variable = std::ranges::find(variables, entry.name, &Variable::name);
             if (variable == variables.end()) fail("the model needs the variable '", entry.name, "'");
             require(variable->size() == rows, "'", entry.name, "' has ", variable->size(), " values for ",
                     rows, " samples");
-            if (rows > 0)
-                design.middleCols(next, std::ssize(entry.means)) = columns(entry, *variable, unseen);
-            next += std::ssize(entry.means);
+            if (rows == 0) continue;
+            const Eigen::MatrixXd coded = columns(entry, *variable, unseen);
+            next = std::copy_n(coded.data(), coded.size(), next);
         }
         return design;
     }
@@ -107,8 +105,8 @@ private:
             fail("'", entry.name, "' must hold ", entry.levels.empty() ? "numbers" : "categories",
                  ", as it did in training");
         const NameIndex levels(entry.levels);
-        const Eigen::Map<const Eigen::RowVectorXd> means(entry.means.data(), std::ssize(entry.means));
-        Eigen::MatrixXd values = (-means).replicate(variable.size(), 1);
+        Eigen::MatrixXd values = shifted_columns(
+            Eigen::MatrixXd::Zero(variable.size(), std::ssize(entry.means)), as_vector(entry.means));
         for (Index row = 0; row < variable.size(); ++row) {
             if (variable.has_gap(row)) fail("'", entry.name, "' is missing for sample number ", row + 1);
             if (!variable.is_categorical()) {
@@ -121,7 +119,7 @@ private:
             if (unseen == Unseen::refuse)
                 fail("'", entry.name, "' is '", variable.categories[row], "', but training saw only ",
                      examples(entry.levels, 6));
-            values.row(row).setZero();
+            for (Index c = 0; c < values.cols(); ++c) values(row, c) = 0;
         }
         return values;
     }

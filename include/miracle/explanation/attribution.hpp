@@ -2,6 +2,8 @@
 
 #include <miracle/model.hpp>
 
+#include <map>
+
 namespace miracle {
 
 /// Why a sample got its score. Each of the three levels adds up to logit − baseline.

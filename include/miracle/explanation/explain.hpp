@@ -20,11 +20,11 @@ struct Explanation {
 
 /// Ranks pathways, genes and sites. Every sample is scored only by networks that did not train on it.
 template <class T = float, TaskWeighting Weighting = Uniform>
-Explanation<T> explain(const Study& study, const Knowledge& knowledge, const TrainOptions& options = {},
+Explanation<T> explain(const Study& study, const Knowledge& knowledge, const FitOptions& options = {},
                        const ExplainOptions& settings = {}, Weighting weighting = {}) {
     require(settings.resamples >= settings.cv.repeats && settings.resamples <= 10'000,
             "resamples must lie between the repeats and 10000, not ", settings.resamples);
-    TrainOptions unfiltered = options;
+    FitOptions unfiltered = options;
     unfiltered.top_sites = 0;
     unfiltered.start = Start::informed;
     Random random = Random(options.seed).fork(~1ULL);

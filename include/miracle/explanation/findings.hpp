@@ -64,9 +64,10 @@ inline void rank_findings(std::vector<TaskFindings>& tasks) {
     for (const auto level : finding_levels) {
         std::vector<double> p;
         for (TaskFindings& task : tasks) {
-            std::ranges::sort(task.*level, {}, [](const Finding& f) {
-                return std::tuple(f.p, -std::abs(f.z), -std::abs(f.effect), f.node);
-            });
+            std::vector<std::array<double, 4>> keys;
+            for (const Finding& f : task.*level)
+                keys.push_back({f.p, -std::abs(f.z), -std::abs(f.effect), static_cast<double>(f.node)});
+            task.*level = take(task.*level, sorted_order(keys));
             for (const Finding& finding : task.*level) p.push_back(finding.p);
         }
         const std::vector<double> q = q_values(p);

@@ -32,16 +32,19 @@ public:
     }
 
 private:
-    /// A score in each repeat, then their mean, then untrained: the columns of a matrix.
     Index repeats() const { return std::ssize(held_out_); }
 
+    /// A score in each repeat, then their mean, then untrained: the columns of a matrix.
     Eigen::MatrixXd versions(Eigen::MatrixXf NodeScores::*level, Index node) const {
-        Eigen::MatrixXd x(std::ssize(rows_), repeats() + 2);
+        Eigen::MatrixXd x = Eigen::MatrixXd::Zero(std::ssize(rows_), repeats() + 2);
         for (Index r = 0; r < repeats(); ++r)
             x.col(r) = test_.adjusted((held_out_[r]->*level).col(node).cast<double>());
-        x.col(repeats()) = x.leftCols(repeats()).rowwise().sum();
+        for (Index r = 0; r < repeats(); ++r) add_multiple(&x(0, repeats()), 1, column(x, r));
         x.col(repeats() + 1) = test_.adjusted((untrained_.*level).col(node).cast<double>());
-        for (Index c = 0; c < x.cols(); ++c) x.col(c) *= x.col(c).norm() > 1e-6 ? 1 / x.col(c).norm() : 0;
+        for (Index c = 0; c < x.cols(); ++c) {
+            const double size = norm(column(x, c));
+            x.col(c) *= size > 1e-6 ? 1 / size : 0;
+        }
         return x;
     }
 
@@ -49,8 +52,8 @@ private:
     /// a score. The part that the untrained network already had is unaffected.
     Finding test_node(Index node, const Eigen::MatrixXd& x) const {
         const Eigen::VectorXd mean = x.col(repeats());
-        const double r =
-            mean.dot(x.col(repeats() + 1)) / (mean.norm() * x.col(repeats() + 1).norm() + 1e-100);
+        const Values untrained = column(x, repeats() + 1);
+        const double r = dot(as_values(mean), untrained) / (mean.norm() * norm(untrained) + 1e-100);
         const double z = test_.z(mean, 2 - r * r);
         return {node, test_.slope(mean) / std::sqrt(test_.residual_variance(mean) + 1e-100), z,
                 two_sided_p(z)};
@@ -65,7 +68,7 @@ private:
         for (Index r = 0; r < by_repeat.cols(); ++r) {
             const Eigen::VectorXd shares = test.contributions(by_repeat.col(r));
             for (Index b = r; b < counts_.cols(); b += by_repeat.cols())
-                found += std::abs(z) * counts_.col(b).dot(shares) / whole > 1.96 ? 1 : 0;
+                found += std::abs(z) * dot(column(counts_, b), as_values(shares)) / whole > 1.96 ? 1 : 0;
         }
         return found / static_cast<double>(counts_.cols());
     }
@@ -75,6 +78,21 @@ private:
         return findings;
     }
 
+    /// A site's betas less their mean, with 0 for a gap, and how many were measured.
+    static std::pair<Eigen::VectorXd, double> deviations(Block<double> betas, Index site) {
+        double total = 0;
+        double seen = 0;
+        for (Index i = 0; i < betas.rows; ++i)
+            if (betas(i, site) < missing_above) {
+                total += betas(i, site);
+                ++seen;
+            }
+        Eigen::VectorXd x(betas.rows);
+        for (Index i = 0; i < betas.rows; ++i)
+            x[i] = betas(i, site) < missing_above ? betas(i, site) - total / seen : 0;
+        return {std::move(x), seen};
+    }
+
     /// Nothing is learned about a site, so its test uses the betas themselves.
     Findings test_sites() const {
         const Indices probes = NameIndex(cohort_.betas.probes()).find_all(nodes_.sites);
@@ -82,14 +100,12 @@ private:
         for_site_blocks(execution_, cohort_.betas, samples_, {probes.begin(), probes.end()},
                         [&](Index first, Block<double> betas) {
                             for (Index j = 0; j < betas.cols; ++j) {
-                                Eigen::VectorXd x = as_matrix(betas).col(j);
-                                const Eigen::VectorXd seen = (x.array() < missing_above).cast<double>();
-                                x = (x.array() - x.dot(seen) / std::max(1.0, seen.sum())) * seen.array();
+                                auto [x, seen] = deviations(betas, j);
                                 if (x.norm() < 1e-7) continue;
                                 x = site_test_.adjusted(x);
                                 const double z = site_test_.z(x);
                                 const double effect = site_test_.slope(x) * static_cast<double>(x.size()) /
-                                                      seen.sum(); // the filled gaps dilute the slope
+                                                      seen; // the filled gaps dilute the slope
                                 findings[first + j] = {
                                     first + j, effect, z, two_sided_p(z), 1, stability(site_test_, z, x, x)};
                             }
@@ -117,8 +133,9 @@ private:
         for (const Finding& site : findings.sites)
             for (SparseMatrix<float>::InnerIterator edge(nodes_.site_gene, site.node); edge; ++edge)
                 ++probes[edge.col()];
-        Findings genes = findings.genes;
-        std::ranges::stable_sort(genes, {}, [&](const Finding& gene) { return probes[gene.node]; });
+        Indices sizes;
+        for (const Finding& gene : findings.genes) sizes.push_back(probes[gene.node]);
+        const Findings genes = take(findings.genes, sorted_order(sizes));
         for (Index begin = 0, end = 0; begin < std::ssize(genes); begin = end) {
             end = std::ssize(genes) - begin < 2 * bin_size ? std::ssize(genes) : begin + bin_size;
             while (end < std::ssize(genes) && (probes[genes[end].node] == probes[genes[end - 1].node] ||

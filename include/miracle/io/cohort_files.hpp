@@ -146,6 +146,26 @@ inline Cohort make_cohort(const std::string& name, const Betas& betas, const Tab
     return cohort;
 }
 
+/// For CvOptions::columns: those of an aligned sheet that could confound the label, which is all but
+/// the ids and the label itself.
+inline Variables other_columns(const Table& sheet, const SheetColumns& used) {
+    Variables columns;
+    for (const auto& heading : distinct(sheet.header)) {
+        if (heading.empty() || std::ranges::count(sheet.header, heading) > 1 ||
+            sheet.find(heading) == sheet.find(used.label))
+            continue;
+        Variable column{.name = heading, .categories = sheet.categories(heading)};
+        const bool is_constant = distinct(column.categories).size() < 2;
+        try {
+            column = sheet.variable(heading, std::ranges::count(used.categorical, heading) > 0);
+        } catch (const DataError&) { // nobody asked for this column, so words among its numbers are no fault
+        }
+        if (!is_constant && std::ssize(distinct(column.categories)) < sheet.rows())
+            columns.push_back(std::move(column));
+    }
+    return columns;
+}
+
 struct CohortFiles {
     std::string name;
     Path betas;

@@ -16,9 +16,10 @@ public:
         gram_.resize(tasks, tasks);
         for (Index a = 0; a < tasks; ++a)
             for (Index b = 0; b <= a; ++b)
-                gram_(a, b) = gram_(b, a) = step.gradients.col(a).dot(step.gradients.col(b));
+                gram_(a, b) = gram_(b, a) = dot(column(step.gradients, a), column(step.gradients, b));
         gamma = step.present / std::max(1.0, step.present.sum());
-        slopes_ = gram_.lazyProduct(gamma);
+        slopes_.resize(tasks);
+        for (Index t = 0; t < tasks; ++t) slopes_[t] = dot(column(gram_, t), as_values(gamma));
         for (int iteration = 0; iteration < 1000; ++iteration) {
             Index from = -1;
             Index to = -1;
@@ -32,7 +33,7 @@ public:
                 distance > 0 ? std::min(gamma[from], (slopes_[from] - slopes_[to]) / distance) : gamma[from];
             gamma[from] -= amount;
             gamma[to] += amount;
-            slopes_ += amount * (gram_.col(to) - gram_.col(from));
+            for (Index t = 0; t < tasks; ++t) slopes_[t] += amount * (gram_(t, to) - gram_(t, from));
         }
     }
 

@@ -2,8 +2,7 @@
 
 #include <miracle/core/checkpoint.hpp>
 #include <miracle/core/random.hpp>
-
-#include <Eigen/Core>
+#include <miracle/core/vectors.hpp>
 
 #include <any>
 #include <concepts>

@@ -110,15 +110,18 @@ Var<T> weighted_sum(Tape<T>& tape, std::span<const Term<std::type_identity_t<T>>
     const bool needs_gradient =
         std::ranges::any_of(terms, [](const auto& term) { return term.value.needs_gradient(); });
     const Var<T> y = tape.result(first.rows(), first.cols(), needs_gradient);
-    y.matrix().setZero();
+    const Index size = y.block().size();
+    std::fill_n(y.block().data, size, T{0});
     for (const auto& [value, weight] : terms) {
         require_same_shape("weighted_sum", first, value);
-        y.matrix() += static_cast<T>(weight) * value.matrix();
+        detail::add_scaled(tape.execution(), static_cast<T>(weight), value.block().data, size,
+                           y.block().data);
     }
     tape.on_backward(y, [&tape, kept](Block<T> dy) {
         for (const auto& [value, weight] : kept)
             if (value.needs_gradient())
-                as_matrix(tape.adjoint(value)) += static_cast<T>(weight) * as_matrix(dy);
+                detail::add_scaled(tape.execution(), static_cast<T>(weight), dy.data, dy.size(),
+                                   tape.adjoint(value).data);
     });
     return y;
 }

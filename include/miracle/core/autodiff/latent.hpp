@@ -2,6 +2,7 @@
 
 #include <miracle/core/autodiff/elementwise.hpp>
 #include <miracle/core/statistics/distributions.hpp>
+#include <miracle/core/vectors.hpp>
 
 // Operations on an autoencoder's latent layer.
 
@@ -14,11 +15,14 @@ constexpr unsigned noise_bits = 12;
 template <class T>
 const T* normal_table() {
     static const auto table = [] {
-        Eigen::VectorXd quantiles(Index{1} << noise_bits);
-        const auto size = static_cast<double>(quantiles.size());
-        for (Index i = 0; i < quantiles.size(); ++i)
-            quantiles[i] = normal_quantile((static_cast<double>(i) + 0.5) / size);
-        return Vector<T>((quantiles.normalized() * std::sqrt(size)).template cast<T>());
+        std::vector<double> quantiles(std::size_t{1} << noise_bits);
+        for (std::size_t i = 0; i < quantiles.size(); ++i)
+            quantiles[i] =
+                normal_quantile((static_cast<double>(i) + 0.5) / static_cast<double>(quantiles.size()));
+        const double spread = standard_deviation(quantiles);
+        Buffer<T> scaled(quantiles.size());
+        for (std::size_t i = 0; i < scaled.size(); ++i) scaled[i] = static_cast<T>(quantiles[i] / spread);
+        return scaled;
     }();
     return table.data();
 }
@@ -119,9 +123,16 @@ Var<T> kl_divergence(Tape<T>& tape, Var<T> mean, Var<T> log_variance) {
 template <class T>
 Var<T> mean_absolute(Tape<T>& tape, Var<T> x) {
     const Var<T> y = tape.result(1, 1, x.needs_gradient());
-    y.block()(0, 0) = x.matrix().cwiseAbs().sum() * detail::reciprocal_count(x);
-    tape.on_backward(y, [&tape, x](Block<T> dy) {
-        as_matrix(tape.adjoint(x)) += *dy.data * detail::reciprocal_count(x) * x.matrix().cwiseSign();
+    double total = 0;
+    for (Index r = 0; r < x.rows(); ++r)
+        for (const T value : std::span(x.block().row(r), x.cols())) total += std::abs(value);
+    y.block()(0, 0) = static_cast<T>(total) * detail::reciprocal_count(x);
+    tape.on_backward(y, [&tape, x, values = x.block()](Block<T> dy) {
+        const T slope = *dy.data * detail::reciprocal_count(x);
+        const Block<T> dx = tape.adjoint(x);
+        for (Index r = 0; r < dx.rows; ++r)
+            for (Index c = 0; c < dx.cols; ++c)
+                dx(r, c) += slope * static_cast<T>((values(r, c) > 0) - (values(r, c) < 0));
     });
     return y;
 }

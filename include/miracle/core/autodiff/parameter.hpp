@@ -42,4 +42,10 @@ private:
 template <class T>
 using Parameters = std::vector<Parameter<T>*>;
 
+template <class T>
+Parameters<T> joined(Parameters<T> first, const Parameters<T>& second) {
+    for (Parameter<T>* parameter : second) first.push_back(parameter);
+    return first;
+}
+
 } // namespace miracle

@@ -141,7 +141,8 @@ public:
     /// start afresh each time, while parameters' gradients add up.
     void backward(Var<T> root) {
         ++pass_;
-        as_matrix(adjoint(root)).setOnes();
+        const Block<T> seed = adjoint(root);
+        for (Index r = 0; r < seed.rows; ++r) std::fill_n(seed.row(r), seed.cols, T{1});
         for (Node* node = root.node_; node != nullptr; node = node->previous)
             if (node->pass == pass_ && node->backward != nullptr)
                 node->backward(node->closure, {node->adjoint, node->value.rows, node->value.cols});

@@ -63,7 +63,7 @@ private:
     static constexpr std::string_view kind = "checkpoint";
     static constexpr std::string_view suffix = ".miracle-state";
 
-    Path file_of(std::uint64_t key) const { return path_ / concat(std::hex, key ^ label_, suffix); }
+    Path file_of(std::uint64_t key) const { return path_ / concat(key ^ label_, suffix); }
 
     Path path_;
     std::uint64_t label_;

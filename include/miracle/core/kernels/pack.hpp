@@ -147,13 +147,15 @@ MIRACLE_AVX512 inline void widen(Float16& a, const std::uint16_t* codes) {
 }
 #endif
 
+template <class Body, int... Step>
+MIRACLE_KERNEL inline void unrolled(const Body& body, std::integer_sequence<int, Step...> /*steps*/) {
+    (body(Step), ...);
+}
+
 /// body(0), ..., body(Count - 1) without a loop, so that an array of packs stays in registers.
 template <int Count, class Body>
 MIRACLE_KERNEL inline void unrolled(const Body& body) {
-    if constexpr (Count > 0) {
-        unrolled<Count - 1>(body);
-        body(Count - 1);
-    }
+    unrolled(body, std::make_integer_sequence<int, Count>{});
 }
 
 namespace detail {

@@ -92,6 +92,8 @@ struct Perceptron {
         return all;
     }
 
+    Parameters<T> parameters() { return joined(weights(), biases()); }
+
     Var<T> operator()(Tape<T>& tape, Var<T> x) const { return after_first(tape, layers.front()(tape, x)); }
 
     /// The score, given the first layer's output.

@@ -6,6 +6,7 @@
 #include <Eigen/SparseCore>
 
 #include <memory>
+#include <span>
 
 namespace miracle {
 
@@ -20,7 +21,7 @@ public:
         auto edges = std::make_shared<Edges>();
         matrix.makeCompressed();
         edges->matrix.swap(matrix);
-        for (const T strength : edges->matrix.coeffs()) {
+        for (const T strength : std::span(edges->matrix.valuePtr(), edges->matrix.nonZeros())) {
             require(is_finite(strength) && strength >= 0 && strength <= 1,
                     "a mask's strengths must lie in [0, 1], not ", strength);
             edges->is_binary = edges->is_binary && strength == 1;

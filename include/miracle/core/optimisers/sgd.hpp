@@ -3,6 +3,8 @@
 #include <miracle/core/execution.hpp>
 #include <miracle/core/optimisers/group.hpp>
 
+#include <utility>
+
 namespace miracle {
 
 /// v ← momentum v + g;  w ← w − rate v.
@@ -13,9 +15,7 @@ public:
         : groups_(std::move(groups)), momentum_(static_cast<T>(momentum)) {
         validate(groups_);
         require(momentum >= 0 && momentum < 1, "momentum must lie in [0, 1), not ", momentum);
-        for (const auto& group : groups_)
-            for (const auto* parameter : group.parameters)
-                velocities_.push_back(Vector<T>::Zero(parameter->size()));
+        for (const auto& group : groups_) velocities_.resize(velocities_.size() + group.parameters.size());
     }
 
     ParameterGroups<T>& groups() { return groups_; }
@@ -25,19 +25,24 @@ public:
         auto next = velocities_.begin();
         for (const auto& group : groups_)
             for (auto* parameter : group.parameters) {
-                Vector<T>& velocity = *next++;
+                Buffer<T>& velocity = *next++;
                 if (parameter->is_frozen()) continue;
-                velocity = momentum_ * velocity + parameter->gradient() +
-                           static_cast<T>(group.weight_decay) * parameter->values();
-                parameter->values() -= static_cast<T>(group.rate) * velocity;
-                parameter->gradient().setZero();
+                const auto rate = static_cast<T>(group.rate);
+                const auto decay = static_cast<T>(group.weight_decay);
+                T* w = parameter->values().data();
+                T* gradient = parameter->gradient().data();
+                velocity.resize(parameter->size());
+                for (Index i = 0; i < parameter->size(); ++i) {
+                    velocity[i] = momentum_ * velocity[i] + std::exchange(gradient[i], T{0}) + decay * w[i];
+                    w[i] -= rate * velocity[i];
+                }
             }
     }
 
 private:
     ParameterGroups<T> groups_;
     T momentum_;
-    std::vector<Vector<T>> velocities_;
+    std::vector<Buffer<T>> velocities_;
 };
 
 } // namespace miracle

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <miracle/core/linear_algebra.hpp>
 #include <miracle/core/random.hpp>
+#include <miracle/core/statistics/adjustment.hpp>
 #include <miracle/core/statistics/metrics.hpp>
 
 #include <map>
@@ -61,26 +61,17 @@ public:
     /// `spent_degrees` are degrees of freedom that the features have already lost.
     AssociationTest(Values labels, bool is_binary, const Eigen::MatrixXd& design, const Indices& units,
                     Index spent_degrees = 0)
-        : design_(design.rowwise() - design.colwise().mean()), solver_(least_squares_map(design_)),
-          scores_(std::ssize(labels)) {
-        label_ = adjusted(as_vector(labels));
+        : adjustment_(design), scores_(std::ssize(labels)) {
+        label_ = adjustment_.residuals(labels);
         label_unit_ = is_binary ? 1 : std::sqrt(label_.squaredNorm() / static_cast<double>(labels.size()));
         const Indices all = distinct(units);
         for (const Index unit : units) unit_of_.push_back(std::ranges::lower_bound(all, unit) - all.begin());
         units_ = std::ssize(all);
-        degrees_ = static_cast<double>(std::ssize(labels) - 2 - spent_degrees) -
-                   std::round(solver_.cwiseProduct(design_).sum());
-        has_contrast_ =
-            degrees_ >= 1 && units_ >= 3 && label_.squaredNorm() > 1e-12 * as_vector(labels).squaredNorm();
+        degrees_ = static_cast<double>(std::ssize(labels) - 2 - spent_degrees) - adjustment_.rank;
+        has_contrast_ = degrees_ >= 1 && units_ >= 3 && label_.squaredNorm() > 1e-12 * dot(labels, labels);
     }
 
-    /// Centred, and without the covariates' part.
-    Eigen::VectorXd adjusted(Eigen::VectorXd x) const {
-        x.array() -= x.mean();
-        const Eigen::VectorXd whole = x;
-        for (Index k = 0; k < design_.cols(); ++k) x -= solver_.col(k).dot(whole) * design_.col(k);
-        return x;
-    }
+    Eigen::VectorXd adjusted(const Eigen::VectorXd& x) const { return adjustment_.residuals(as_values(x)); }
 
     /// For an adjusted x: its change from control to case, or per standard deviation of a trait.
     double slope(const Eigen::VectorXd& x) const {
@@ -89,7 +80,7 @@ public:
 
     /// For an adjusted x: its variance once the label is accounted for too.
     double residual_variance(const Eigen::VectorXd& x) const {
-        return has_contrast_ ? (x - slope(x) / label_unit_ * label_).squaredNorm() / degrees_ : 0;
+        return has_contrast_ ? moved(x, -slope(x) / label_unit_, label_).squaredNorm() / degrees_ : 0;
     }
 
     /// Each sample's share of the score statistic, for an adjusted x.
@@ -115,8 +106,7 @@ public:
     }
 
 private:
-    Eigen::MatrixXd design_;
-    Eigen::MatrixXd solver_;
+    Adjustment adjustment_;
     NormalScores scores_;
     Eigen::VectorXd label_;
     double label_unit_;

@@ -7,7 +7,7 @@ namespace miracle {
 
 /// The rows' scores on the first principal components, by power iteration.
 inline Eigen::MatrixXd principal_components(Eigen::MatrixXd x, Index count) {
-    x = x.rowwise() - Eigen::RowVectorXd(x.colwise().mean());
+    x = centred_columns(x);
     Eigen::MatrixXd gram = outer_product(x, x);
     Eigen::MatrixXd scores(x.rows(), count);
     Random random(1);

@@ -4,6 +4,8 @@
 #include <miracle/core/statistics/folds.hpp>
 #include <miracle/core/statistics/metrics.hpp>
 
+#include <map>
+
 namespace miracle {
 
 /// Scores of held-out predictions, averaged over repeats. Those of the other family are missing.

@@ -3,8 +3,6 @@
 #include <miracle/core/indices.hpp>
 #include <miracle/core/random.hpp>
 
-#include <map>
-
 namespace miracle {
 
 /// Joins rows into units that must stay on one side of every split. Two rows that share a key
@@ -48,38 +46,45 @@ private:
 inline Indices assign_folds(const Indices& units, const Indices& strata, Index folds, Random random) {
     require(units.size() == strata.size(), "assign_folds: units and strata differ in length");
     require(folds >= 2, "at least 2 folds are needed, not ", folds);
-    std::map<Index, Indices> rows_of;
-    for (Index row = 0; row < std::ssize(units); ++row) rows_of[units[row]].push_back(row);
-    if (std::ssize(rows_of) < folds)
-        fail("cannot make ", folds, " folds from ", rows_of.size(), " independent samples or groups");
-
     std::vector<Indices> members;
-    members.reserve(rows_of.size());
-    for (auto& unit : rows_of) members.push_back(std::move(unit.second));
+    for (const Index row : sorted_order(units)) {
+        if (members.empty() || units[members.back()[0]] != units[row]) members.push_back({});
+        members.back().push_back(row);
+    }
+    if (std::ssize(members) < folds)
+        fail("cannot make ", folds, " folds from ", members.size(), " independent samples or groups");
     random.shuffle(members);
-    std::ranges::stable_sort(members, std::greater{}, &Indices::size);
+    Indices negated_sizes;
+    for (const Indices& rows : members) negated_sizes.push_back(-std::ssize(rows));
 
     const Index stratum_count = *std::ranges::max_element(strata) + 1;
     std::vector<double> total(stratum_count);
     for (const Index stratum : strata) ++total[stratum];
-    std::vector<std::vector<double>> held(folds, std::vector<double>(stratum_count));
+    std::vector<double> held(folds * stratum_count);
     Indices sizes(folds);
     Indices fold_of(units.size());
-    for (const Indices& rows : members) {
-        std::vector<std::pair<double, Index>> crowding(folds);
-        for (Index fold = 0; fold < folds; ++fold) {
-            crowding[fold].second = sizes[fold];
-            for (const Index row : rows)
-                crowding[fold].first += held[fold][strata[row]] / (total[strata[row]] * total[strata[row]]);
-        }
-        const Index best = std::ranges::min_element(crowding) - crowding.begin();
-        sizes[best] += std::ssize(rows);
-        for (const Index row : rows) {
+    for (const Index unit : sorted_order(negated_sizes)) {
+        const auto crowding = [&](Index fold) {
+            double share = 0;
+            for (const Index row : members[unit])
+                share += held[fold * stratum_count + strata[row]] / std::pow(total[strata[row]], 2);
+            return std::pair(share, sizes[fold]);
+        };
+        Index best = 0;
+        for (Index fold = 1; fold < folds; ++fold)
+            if (crowding(fold) < crowding(best)) best = fold;
+        sizes[best] += std::ssize(members[unit]);
+        for (const Index row : members[unit]) {
             fold_of[row] = best;
-            ++held[best][strata[row]];
+            ++held[best * stratum_count + strata[row]];
         }
     }
     return fold_of;
+}
+
+/// As many folds as wanted, or as the units allow.
+inline Index feasible_folds(const Indices& units, Index wanted) {
+    return std::clamp<Index>(std::ssize(distinct(units)), 2, wanted);
 }
 
 struct Split {

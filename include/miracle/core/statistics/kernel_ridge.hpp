@@ -27,8 +27,9 @@ public:
     Eigen::VectorXd times(const Eigen::VectorXd& v) const {
         Eigen::VectorXd result = Eigen::VectorXd::Constant(size(), 1000 * v.sum());
         for (Index c = 0; c < matrix_.cols(); ++c)
-            if (const double weight = is_factored_ ? matrix_.col(c).dot(v) : v[c]; weight != 0)
-                result += scale_ * weight * matrix_.col(c);
+            if (const double weight = is_factored_ ? dot(column(matrix_, c), as_values(v)) : v[c];
+                weight != 0)
+                add_multiple(result.data(), scale_ * weight, column(matrix_, c));
         return result;
     }
 
@@ -88,12 +89,12 @@ private:
         const double enough = 1e-9 * residual.squaredNorm();
         for (int iteration = 0; iteration < 500 && residual.squaredNorm() > enough; ++iteration) {
             const Eigen::VectorXd image =
-                lambda * direction + root.cwiseProduct(kernel_.times(root.cwiseProduct(direction)));
+                moved(root.cwiseProduct(kernel_.times(root.cwiseProduct(direction))), lambda, direction);
             const double squares = residual.squaredNorm();
             const double step = squares / direction.dot(image);
             solution += step * direction;
             residual -= step * image;
-            direction = residual + residual.squaredNorm() / squares * direction;
+            direction = moved(residual, residual.squaredNorm() / squares, direction);
         }
         return solution;
     }

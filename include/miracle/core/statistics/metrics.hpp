@@ -1,22 +1,11 @@
 #pragma once
 
-#include <miracle/core/indices.hpp>
 #include <miracle/core/statistics/distributions.hpp>
-
-#include <span>
+#include <miracle/core/vectors.hpp>
 
 // Scores of predictions. One that the data do not define, such as an AUROC without cases, is missing.
 
 namespace miracle {
-
-using Values = std::span<const double>;
-
-inline Values as_values(const Eigen::VectorXd& vector) {
-    return {vector.data(), static_cast<std::size_t>(vector.size())};
-}
-inline Eigen::Map<const Eigen::VectorXd> as_vector(Values values) {
-    return {values.data(), std::ssize(values)};
-}
 
 /// Calls visit(members) for each run of equal values, in ascending order.
 template <class Visit>
@@ -56,15 +45,20 @@ inline bool has_both_classes(Values labels) {
 }
 
 inline double auroc(Values scores, Values labels) {
-    return has_both_classes(labels) ? placements(scores, labels).mean() : missing;
+    return has_both_classes(labels) ? mean(as_values(placements(scores, labels))) : missing;
 }
 
-/// The share of samples on the right side of probability ½.
-inline double accuracy(Values probabilities, Values labels) {
+/// The share of samples on the right side of a threshold, which for logits is 0.
+inline double accuracy_at(double threshold, Values scores, Values labels) {
     if (labels.empty()) return missing;
-    return ((as_vector(probabilities).array() > 0.5) == (as_vector(labels).array() == 1))
-        .cast<double>()
-        .mean();
+    double right = 0;
+    for (std::size_t i = 0; i < labels.size(); ++i)
+        right += (scores[i] > threshold) == (labels[i] == 1) ? 1 : 0;
+    return right / static_cast<double>(labels.size());
+}
+
+inline double accuracy(Values probabilities, Values labels) {
+    return accuracy_at(0.5, probabilities, labels);
 }
 
 /// The mean of sensitivity and specificity at probability ½.
@@ -94,13 +88,15 @@ inline double average_precision(Values scores, Values labels) {
 
 /// For probabilities this is the Brier score.
 inline double mean_squared_error(Values predictions, Values truth) {
-    return truth.empty() ? missing : (as_vector(predictions) - as_vector(truth)).array().square().mean();
+    double squares = 0;
+    for (std::size_t i = 0; i < truth.size(); ++i) squares += std::pow(predictions[i] - truth[i], 2);
+    return truth.empty() ? missing : squares / static_cast<double>(truth.size());
 }
 
 /// 1 − MSE / Var(truth)
 inline double r_squared(Values predictions, Values truth) {
     if (truth.empty()) return missing;
-    const double variance = (as_vector(truth).array() - as_vector(truth).mean()).square().mean();
+    const double variance = std::pow(standard_deviation(truth), 2);
     return variance > 0 ? 1 - mean_squared_error(predictions, truth) / variance : missing;
 }
 
