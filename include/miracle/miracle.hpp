@@ -3,6 +3,7 @@
 // MIRACLE without the file readers, which are in <miracle/io.hpp>.
 
 #include <miracle/core/engine.hpp>
+#include <miracle/core/statistics/components.hpp>
 #include <miracle/core/version.hpp>
 #include <miracle/evaluation.hpp>
 #include <miracle/explanation/attribution.hpp>

@@ -14,10 +14,13 @@ inline Eigen::MatrixXd principal_components(Eigen::MatrixXd x, Index count) {
     for (Index k = 0; k < count; ++k) {
         Eigen::MatrixXd direction(x.rows(), 1);
         for (Index i = 0; i < x.rows(); ++i) direction(i) = random.normal();
-        for (int iteration = 0; iteration < 200; ++iteration)
-            direction = product(gram, direction / (direction.norm() + 1e-100));
-        scores.col(k) = direction / std::sqrt(direction.norm() + 1e-100);
-        gram -= outer_product(scores.col(k), scores.col(k));
+        for (int iteration = 0; iteration < 200; ++iteration) {
+            direction /= norm(entries(direction)) + 1e-100;
+            direction = product(gram, direction);
+        }
+        direction /= std::sqrt(norm(entries(direction)) + 1e-100);
+        std::ranges::copy(entries(direction), scores.data() + k * scores.rows());
+        add_multiple(gram.data(), -1, entries(outer_product(direction, direction)));
     }
     return scores;
 }
