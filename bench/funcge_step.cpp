@@ -27,10 +27,9 @@ void time_ge_step(benchmark::State& state, const Execution& execution, const GeS
                                                  .tolerance = 0},
                                      .execution = execution};
     Eigen::VectorXd start = Eigen::VectorXd::Zero(problem.design.size());
-    problem.design.effects(start)
-        .leftCols(shape.active_genes)
-        .setConstant(shape.active_genes < shape.genes ? 10 : 0.5);
     const bool drops = shape.active_genes < shape.genes;
+    std::fill(start.data() + problem.design.position(0),
+              start.data() + problem.design.position(shape.active_genes), drops ? 10 : 0.5);
     funcge::PublishedTrainer<float> trainer(
         problem, start, drops ? funcge::Mcp{3, 3, 3} : funcge::Mcp{0.02, 0.01, 3},
         drops ? funcge::AnyApproximation(funcge::LocalLinear{}) : funcge::LocalQuadratic{}, options, 5e-4,
