@@ -1,4 +1,5 @@
 // Fits FuncGE on xtensor arrays, with a basis and a loss of your own.
+
 #include <funcge/funcge.hpp>
 #include <miracle/core/xtensor.hpp>
 
@@ -48,7 +49,7 @@ double true_interaction(double t) { return -3 * std::exp(-25 * (t - 0.7) * (t - 
 
 int main() try {
     constexpr std::size_t samples = 400, points = 41;
-    miracle::Random random(1);
+    Random random(1);
     const xt::xtensor<double, 1> positions = xt::linspace(0.0, 1.0, points);
     xt::xtensor<double, 2> values = xt::zeros<double>({samples, points});
     xt::xtensor<double, 1> exposure = xt::zeros<double>({samples}), outcome = exposure;
@@ -66,7 +67,7 @@ int main() try {
     const Data data{.input = Curves{to_vector(positions), to_matrix(values)},
                     .outcome = Outcome(to_vector(outcome)),
                     .exposures = {{.name = "dose", .numbers = to_vector(exposure)}}};
-    const auto model = fit(data, {.seed = 1}, HuberLoss{0.1}, GaussianBumps{10}).model;
+    const auto model = fit(data, {}, HuberLoss{0.1}, GaussianBumps{10}).model;
 
     const std::vector<double> at{0.1, 0.3, 0.5, 0.7, 0.9};
     const auto curves = model.curves(at);

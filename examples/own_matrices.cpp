@@ -1,4 +1,5 @@
 // Cross-validates MIRACLE on Eigen matrices that you already hold, beside the ridge baseline.
+
 #include <miracle/miracle.hpp>
 
 #include <cmath>
@@ -61,13 +62,13 @@ int main() try {
     const auto result = miracle::cross_validate(cohorts, block_knowledge(probes));
 
     bool learned = true;
-    for (std::size_t t = 0; t < cohorts.size(); ++t) {
+    for (const auto& task : result.tasks) {
         for (std::size_t m = 0; m < result.methods.size(); ++m) {
-            const auto& scores = result.tasks[t].methods[m];
-            std::printf("%-7s %-8s AUROC %.2f (%.2f to %.2f)\n", cohorts[t].name.c_str(),
-                        result.methods[m].c_str(), scores.auroc, scores.auroc_lower, scores.auroc_upper);
+            const auto& scores = task.methods[m];
+            std::printf("%-7s %-8s AUROC %.2f (%.2f to %.2f)\n", task.name.c_str(), result.methods[m].c_str(),
+                        scores.auroc, scores.auroc_lower, scores.auroc_upper);
         }
-        learned = learned && result.tasks[t].methods[0].auroc > 0.75;
+        learned = learned && task.methods[0].auroc > 0.75;
     }
     return learned ? 0 : 1;
 } catch (const std::exception& error) {

@@ -1,4 +1,5 @@
 // Builds a masked network of any depth from the tape and layers, and trains it with minibatches.
+
 #include <miracle/core/engine.hpp>
 
 #include <cstdio>
@@ -77,8 +78,7 @@ int main() try {
     }
 
     tape.reset();
-    const auto scores = network(tape, held_out.features).matrix().row(0);
-    const double area = auroc(std::vector<double>(scores.begin(), scores.end()), held_out.labels);
+    const double area = auroc(network(tape, held_out.features).values(), held_out.labels);
     std::printf("held-out AUROC %.2f\n", area);
     return area > 0.8 ? 0 : 1;
 } catch (const std::exception& error) {

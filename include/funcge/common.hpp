@@ -2,6 +2,7 @@
 
 #include <miracle/core/linear_algebra.hpp>
 #include <miracle/core/loss.hpp>
+#include <miracle/core/random.hpp>
 #include <miracle/core/statistics/metrics.hpp>
 #include <miracle/core/variables.hpp>
 
@@ -19,6 +20,7 @@ using miracle::AnyLoss, miracle::CrossEntropy, miracle::Derivatives, miracle::Fa
 using miracle::append, miracle::distinct, miracle::sequence, miracle::take, miracle::take_columns,
     miracle::take_rows;
 using miracle::as_values, miracle::as_vector, miracle::Values;
+using miracle::auroc, miracle::MatrixView, miracle::r_squared, miracle::Random;
 using miracle::centred_columns, miracle::column_means, miracle::divided_columns, miracle::shifted_columns,
     miracle::weighted_rows;
 using miracle::concat, miracle::DataError, miracle::examples, miracle::fail, miracle::require;

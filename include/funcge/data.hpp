@@ -131,6 +131,9 @@ struct Data {
     }
 
     void validate(bool needs_outcome) const {
+        if (const auto [values, labels] = detail::table_of(input); values != nullptr)
+            require(values->cols() == labels && labels > 0, "the input has ", values->cols(), " columns for ",
+                    labels, " positions or names; it needs a row for each sample");
         const auto require_length = [&](Index length, std::string_view what) {
             require(length == rows(), what, " has ", length, " values for ", rows(), " rows");
         };
@@ -144,9 +147,7 @@ struct Data {
                 examples(names, 20));
         for (const Index sample : samples)
             require(sample >= 0 && sample < sample_count(input), "there is no sample ", sample);
-        if (const auto [values, labels] = detail::table_of(input); values != nullptr)
-            require(values->cols() == labels && labels > 0, "the input has ", values->cols(), " columns for ",
-                    labels, " positions or names");
+
         if (const auto* sequences = std::get_if<Sequences>(&input))
             for (const Sequence& one : *sequences)
                 require(one.positions.size() == one.values.size(),

@@ -7,8 +7,8 @@ namespace funcge {
 /// A family's usual score of predictions: R², the AUROC or the C-index.
 inline double performance(Family family, Values predictions, const Outcome& outcome) {
     if (family == Family::cox) return concordance(predictions, outcome);
-    return family == Family::binary ? miracle::auroc(predictions, outcome.values())
-                                    : miracle::r_squared(predictions, outcome.values());
+    return family == Family::binary ? auroc(predictions, outcome.values())
+                                    : r_squared(predictions, outcome.values());
 }
 
 struct CvOptions {
@@ -31,7 +31,7 @@ CrossValidation cross_validate(const Data& data, const FitOptions& options = {},
     options.validate();
     const TrainingSample sample(data, sequence(data.rows()), loss);
     CrossValidation result{sample.rows(),
-                           sample.folds(cv.folds, miracle::Random(options.seed).fork(~0ULL)),
+                           sample.folds(cv.folds, Random(options.seed).fork(~0ULL)),
                            std::vector<double>(sample.rows().size()),
                            {},
                            0};

@@ -111,7 +111,7 @@ private:
     }
 
     std::unique_ptr<NetworkTrainer> trainer(const LinearProblem& problem, const VectorXd& linear,
-                                            const Choice& choice, miracle::Random random) const {
+                                            const Choice& choice, Random random) const {
         if (choice.form != Form::published)
             return std::make_unique<RefinementTrainer<T>>(problem, linear, choice.form, options_,
                                                           choice.frobenius, random);
@@ -222,7 +222,7 @@ private:
     TrainingSample sample_;
     AnyBasisFamily bases_;
     AnyApproximation approximate_;
-    miracle::Random random_;
+    Random random_;
     miracle::ProgressMeter meter_;
     Indices fold_of_;
     Candidate chosen_;

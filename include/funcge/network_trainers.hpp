@@ -46,7 +46,7 @@ public:
     miracle::Perceptron<T> layers;
     miracle::Tape<T> tape;
 
-    DenseStack(Index inputs, const FitOptions& options, double frobenius, miracle::Random random,
+    DenseStack(Index inputs, const FitOptions& options, double frobenius, Random random,
                const miracle::Parameters<T>& others = {})
         : layers(inputs, options.network.hidden, options.network.activation, random), tape(options.execution),
           options_(options.network), groups_{{layers.weights(), options_.dense_rate, 2 * frobenius},
@@ -112,7 +112,7 @@ template <class T>
 class RefinementTrainer final : public NetworkTrainer {
 public:
     RefinementTrainer(const LinearProblem& problem, VectorXd linear, Form form, const FitOptions& options,
-                      double frobenius, miracle::Random random)
+                      double frobenius, Random random)
         : problem_(problem), linear_(std::move(linear)), form_(form),
           columns_(selected(problem.design, linear_)), shift_(std::ssize(columns_), 1),
           dense_(form == Form::index ? 1 : std::ssize(columns_), options, frobenius, random,
@@ -206,8 +206,7 @@ class PublishedTrainer final : public NetworkTrainer {
 public:
     /// The sparse layer starts at the genetic part of `start`.
     PublishedTrainer(const LinearProblem& problem, const VectorXd& start, const Mcp& mcp,
-                     AnyApproximation approximate, const FitOptions& options, double frobenius,
-                     miracle::Random random)
+                     AnyApproximation approximate, const FitOptions& options, double frobenius, Random random)
         : problem_(problem), mcp_(mcp), approximate_(std::move(approximate)), options_(options.network),
           b_(problem.design.effects(start)), sparse_(problem.design.columns(all_but_intercept())),
           dense_(problem.design.size() - 1, options, frobenius, random) {

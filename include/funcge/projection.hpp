@@ -64,7 +64,7 @@ private:
         const Interval range = smoother.domain();
         if (last - first < range.length() / 2)
             fail("the curves run only from ", first, " to ", last, ", less than half of the model's range, ",
-                 range.from, " to ", range.to);
+                 range.from, " to ", range.to, ", which is the domain of its basis");
         const MatrixXd values = take_rows(curves->values, samples);
         if (!is_missing(values.sum())) return smoother.coefficients(curves->positions, values);
         Sequences gapped(samples.size(), {curves->positions, curves->positions});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <funcge/model.hpp>
+#include <miracle/core/loss_check.hpp>
 #include <miracle/core/statistics/folds.hpp>
 
 namespace funcge {
@@ -20,6 +21,7 @@ public:
         check_outcome();
         blank_.family = loss_.family();
         if (blank_.family == Family::gaussian) standardise_outcome();
+        miracle::check_derivatives(loss_, outcome_.targets());
         Indices samples = data.samples_of(rows_);
         std::vector<bool> is_counted(sample_count(data.input));
         std::erase_if(samples, [&](Index sample) {
@@ -53,7 +55,7 @@ public:
     }
 
     /// Each of rows()' fold, stratified by class or event.
-    Indices folds(Index count, miracle::Random random) const {
+    Indices folds(Index count, Random random) const {
         const std::vector<double>& classes =
             loss_.family() == Family::cox ? outcome_.events() : outcome_.values();
         const Indices strata = loss_.family() == Family::gaussian ? Indices(rows_.size())

@@ -25,7 +25,7 @@ struct SimulationOptions {
 namespace detail {
 /// Event times have rate exp(score), and censoring times rate exp(score) / U(1, 3).
 inline void draw_outcome(Simulation& simulation, const MatrixXd& z, const SimulationOptions& options,
-                         miracle::Random& random) {
+                         Random& random) {
     std::vector<double> values;
     std::vector<double> events;
     for (double& score : simulation.scores) {
@@ -47,7 +47,7 @@ inline void draw_outcome(Simulation& simulation, const MatrixXd& z, const Simula
 }
 
 /// Standard normal columns with correlation rho^|i − j|.
-inline MatrixXd autoregressive(Index rows, Index cols, double rho, miracle::Random& random) {
+inline MatrixXd autoregressive(Index rows, Index cols, double rho, Random& random) {
     require(rows >= 1 && cols >= 1 && rows <= 1'000'000'000 / cols,
             "a simulation needs between 1 and a billion values");
     MatrixXd x(rows, cols);
@@ -62,7 +62,7 @@ inline MatrixXd autoregressive(Index rows, Index cols, double rho, miracle::Rand
 /// Genotypes at 100 positions of [0, 1] and two exposures. With l = −36 (0.3 − t)₊² and
 /// r = 36 (t − 0.7)₊², the effects are β₀ = l + r, β₁ = l, β₂ = r and γ = (0.4, 0.8).
 inline Simulation simulate_curves(const SimulationOptions& options = {}) {
-    miracle::Random random(options.seed);
+    Random random(options.seed);
     const AnyBasis basis = BSpline::even({0, 1}, 22);
     const std::vector<double> positions = evenly_spaced(0, 1, 100);
     MatrixXd genotypes =
@@ -101,7 +101,7 @@ inline Simulation simulate_curves(const SimulationOptions& options = {}) {
 /// interactions and every exposure have coefficients from U(0.5, 0.8).
 inline Simulation simulate_genes(const SimulationOptions& options = {}) {
     constexpr Index exposures = 5;
-    miracle::Random random(options.seed);
+    Random random(options.seed);
     Genes genes{{}, detail::autoregressive(options.samples, options.genes, 0.25, random)};
     for (Index j = 0; j < options.genes; ++j) genes.names.push_back(concat("G", j + 1));
     MatrixXd z = detail::autoregressive(options.samples, exposures, 0.3, random);

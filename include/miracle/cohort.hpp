@@ -128,14 +128,15 @@ private:
         const Cohort& cohort = cohorts_[task];
         const Index count = cohort.betas.sample_count();
         const auto require_length = [&](Index length, std::string_view what) {
-            require(length == count, "cohort '", cohort.name, "' has ", length, " values of ", what, " for ",
-                    count, " samples");
+            require(length == count, "cohort '", cohort.name, "' has ", length, " ", what, " for ", count,
+                    " samples");
         };
         require(!cohort.name.empty(), "a cohort needs a name");
         require(family(task) != Family::cox, "cohort '", cohort.name, "': MIRACLE has no survival tasks");
-        require_length(std::ssize(cohort.labels), "the label");
-        if (!cohort.groups.empty()) require_length(std::ssize(cohort.groups), "the group");
-        for (const Variable& covariate : cohort.covariates) require_length(covariate.size(), covariate.name);
+        require_length(std::ssize(cohort.labels), "labels");
+        if (!cohort.groups.empty()) require_length(std::ssize(cohort.groups), "groups");
+        for (const Variable& covariate : cohort.covariates)
+            require_length(covariate.size(), "values of " + covariate.name);
         if (cohort.betas.probes().empty()) fail("cohort '", cohort.name, "' has no probes");
 
         for (const Index sample : sorted_order(cohort.betas.samples())) {

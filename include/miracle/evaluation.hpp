@@ -26,8 +26,9 @@ struct ColumnScore {
 };
 
 struct TaskEvaluation {
-    std::vector<Scores> methods; ///< MIRACLE, then each baseline
-    std::vector<ColumnScore> columns;
+    std::string name;
+    std::vector<Scores> methods{}; ///< MIRACLE, then each baseline
+    std::vector<ColumnScore> columns{};
 };
 
 template <class T>
@@ -35,8 +36,8 @@ struct CrossValidation {
     Names methods;                      ///< "miracle", then the baselines
     std::vector<Indices> folds;         ///< by repeat, for each of the study's observations
     xt::xtensor<double, 3> predictions; ///< method × repeat × observation
-    std::vector<TaskEvaluation> tasks;
-    Fit<T> first_fold; ///< one of the models, to look at
+    std::vector<TaskEvaluation> tasks;  ///< in the order of the cohorts
+    Fit<T> first_fold;                  ///< one of the models, to look at
 };
 
 namespace detail {
@@ -144,7 +145,7 @@ private:
             return score_repeats(study_.family(task), repeats, study_.labels(rows), study_.units(rows));
         };
 
-        TaskEvaluation evaluation;
+        TaskEvaluation evaluation{study_.cohort(task).name};
         for (std::size_t method = 0; method < result_.methods.size(); ++method) {
             for (std::size_t repeat = 0; repeat < repeats.size(); ++repeat)
                 for (std::size_t i = 0; i < rows.size(); ++i)

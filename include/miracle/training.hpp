@@ -1,5 +1,6 @@
 #pragma once
 
+#include <miracle/core/loss_check.hpp>
 #include <miracle/core/progress.hpp>
 #include <miracle/core/statistics/calibration.hpp>
 #include <miracle/initialisation.hpp>
@@ -87,8 +88,10 @@ public:
           random_(options.seed) {
         options.validate();
         study.require_contrast(rows_, "");
-        for (Index task = 0; task < study.tasks(); ++task)
+        for (Index task = 0; task < study.tasks(); ++task) {
             settings_.push_back(task_setting(study, task, rows_));
+            check_derivatives(study.cohort(task).loss, {targets(task, study.rows_of(task, rows_))});
+        }
     }
 
     /// A member's training and validation rows.

@@ -32,7 +32,9 @@ extern std::vector<miracle::Cohort> cohorts;
 
 class Routes(ConsumerTest):
     def test_find_package_in_a_moved_prefix(self):
-        self.build_and_run(f"-DCMAKE_PREFIX_PATH={self.moved_prefix()}")
+        prefix = self.moved_prefix()
+        self.assertTrue((prefix / "share/doc/miracle/docs/../include/funcge/options.hpp").exists())
+        self.build_and_run(f"-DCMAKE_PREFIX_PATH={prefix}")
 
     def test_fetch_content_with_clang_and_no_openmp(self):
         url = f"-DMIRACLE_URL={self.copy_of_source().as_uri()}"

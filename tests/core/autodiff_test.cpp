@@ -1,13 +1,6 @@
 #include "support/numerics.hpp"
 
-#include <miracle/core/autodiff/latent.hpp>
-#include <miracle/core/autodiff/loss.hpp>
-#include <miracle/core/layers/dense.hpp>
-#include <miracle/core/layers/masked.hpp>
-#include <miracle/core/layers/streamed.hpp>
-#include <miracle/core/optimisers/adam.hpp>
-#include <miracle/core/optimisers/plateau.hpp>
-#include <miracle/core/optimisers/sgd.hpp>
+#include <miracle/core/engine.hpp>
 
 namespace {
 /// An operation as a user would add it.
@@ -134,4 +127,24 @@ TEST_CASE("optimisers follow their update rules by group and skip what is frozen
     CHECK(adam.groups()[0].rate == 0.1);
     plateau.observe(0.6, adam);
     CHECK(adam.groups()[0].rate == 0.05);
+}
+
+TEST_CASE("mistakes that would train to a plausible result are refused", "[autodiff]") {
+    Tape<double> tape;
+    Eigen::MatrixXd x = Eigen::MatrixXd::Ones(1, 2);
+    const Var<double> scores = tape.input(x);
+    CHECK(scores.values() == std::vector{1.0, 1.0});
+    CHECK_THROWS_WITH(apply_loss(tape, CrossEntropy{}, scores, {std::vector{1.0, 2.0}}), mentions("not 2"));
+    tape.reset();
+    tape.constant(x);
+    CHECK_THROWS_WITH(scores.scalar(), mentions("has been reset"));
+    CHECK_THROWS_WITH(activate(tape, Activation::tanh, scores), mentions("has been reset"));
+    CHECK_THROWS_WITH(tape.backward(scores), mentions("has been reset"));
+    x(1) = missing;
+    CHECK_THROWS_WITH(tape.constant(x), mentions("impute"));
+    DenseLayer<double> layer(2, 1);
+    CHECK_THROWS_WITH(Adam<double>({{layer.parameters()}, {{&layer.bias}}}), mentions("2 times"));
+    CHECK_THROWS_WITH(auroc(std::vector{0.2}, std::vector{0.0, 1.0}), mentions("1 predictions for 2"));
+    CHECK_THROWS_WITH(auroc(std::vector{0.0, 1.0}, std::vector{0.2, 0.7}), mentions("labels come second"));
+    CHECK_THROWS_WITH(auroc(std::vector{missing, 1.0}, std::vector{0.0, 1.0}), mentions("is missing"));
 }

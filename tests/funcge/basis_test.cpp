@@ -87,3 +87,24 @@ TEST_CASE("too few points give a tame curve", "[basis]") {
     const MatrixXd curves = outer_product(fitted, basis_values(basis, std::vector{0.0, 5.0, 10.0}));
     CHECK(largest_difference(curves, (MatrixXd(3, 3) << 3, 3, 3, 1, 3, 5, 2, 2, 2).finished()) < 0.15);
 }
+
+namespace {
+/// Triangles on [0, 4], which write only what is not zero.
+struct Hats {
+    bool knows_order;
+    static Index size() { return 5; }
+    static Interval domain() { return {0, 4}; }
+    void evaluate(double t, int order, std::span<double> out) const {
+        if (!knows_order) order = 0;
+        for (int k = 0; k < size() && order < 2; ++k)
+            if (std::abs(t - k) < 1) out[k] = order == 0 ? 1 - std::abs(t - k) : std::copysign(1.0, k - t);
+    }
+};
+} // namespace
+
+TEST_CASE("a user's basis may have kinks and skip its zeros, but must give its derivatives", "[basis]") {
+    const MatrixXd values = basis_values(Hats{true}, std::vector{0.5, 3.5});
+    CHECK(values(0, 0) == 0.5);
+    CHECK(values(1, 0) == 0);
+    CHECK_THROWS_WITH(AnyBasis(Hats{false}), mentions("derivatives of order 1"));
+}

@@ -78,3 +78,35 @@ TEST_CASE("the sparse layer matches finite differences, also when it skips input
         dense(tape, tape.constant((x * sparse.scales.values().asDiagonal()).transpose())).matrix();
     CHECK(largest_difference<double>(sparse(tape, dense).matrix(), plain) < 1e-12);
 }
+
+namespace {
+struct PointwiseLoss {
+    PointLoss (*point)(double residual);
+    static Family family() { return Family::gaussian; }
+    double evaluate(Values scores, const Targets& targets, const Derivatives& derivatives) const {
+        return mean_loss(scores, targets, derivatives,
+                         [&](double score, double y) { return point(score - y); });
+    }
+};
+} // namespace
+
+TEST_CASE("a loss with wrong derivatives is refused, and one with kinks is not", "[loss]") {
+    const funcge::Data data = simulate_curves({.samples = GENERATE(10, 500)}).data;
+    const auto check = [&](PointLoss (*point)(double)) {
+        return TrainingSample(data, sequence(data.rows()), PointwiseLoss{point}).rows().size();
+    };
+    CHECK_NOTHROW(check([](double r) { return PointLoss{std::abs(r), std::copysign(1.0, r), 1}; }));
+    CHECK_THROWS_WITH(check([](double r) {
+                          return PointLoss{r * r, -2 * r, 2};
+                      }),
+                      mentions("not the derivative"));
+    CHECK_THROWS_WITH(check([](double r) { return PointLoss{r * r, r, 1}; }), mentions("not the derivative"));
+    CHECK_THROWS_WITH(check([](double r) {
+                          return PointLoss{std::abs(r) < 1 ? r * r / 2 : std::abs(r) - 0.5, r, 1};
+                      }),
+                      mentions("not the derivative"));
+    CHECK_THROWS_WITH(check([](double r) {
+                          return PointLoss{r * r, 2 * r, -2};
+                      }),
+                      mentions("positive bound"));
+}

@@ -50,8 +50,8 @@ std::vector<Names> summary_rows(const Study& study, const CrossValidation<float>
     rows[0].insert(rows[0].end(), result.methods.begin() + 1, result.methods.end());
     rows[0].emplace_back("better alone");
     for (Index task = 0; task < study.tasks(); ++task) {
-        const auto& [methods, columns] = result.tasks[task];
-        Names& row = rows.emplace_back(Names{study.cohort(task).name});
+        const auto& [cohort, methods, columns] = result.tasks[task];
+        Names& row = rows.emplace_back(Names{cohort});
         row.push_back(study.family(task) == Family::binary ? with_interval(methods[0])
                                                            : "R2 " + fixed(methods[0].r2));
         for (std::size_t m = 1; m < methods.size(); ++m) row.push_back(fixed(methods[m].headline()));
@@ -64,8 +64,8 @@ std::vector<Names> summary_rows(const Study& study, const CrossValidation<float>
 }
 
 std::string conclusion(const Study& study, const CrossValidation<float>& result, Index task) {
-    const auto& [methods, columns] = result.tasks[task];
-    std::string text = study.cohort(task).name + ": held-out " +
+    const auto& [cohort, methods, columns] = result.tasks[task];
+    std::string text = cohort + ": held-out " +
                        (study.family(task) == Family::binary ? "AUROC " + with_interval(methods[0])
                                                              : "R² " + fixed(methods[0].r2, 2));
     for (std::size_t m = 1; m < methods.size(); ++m)

@@ -3,6 +3,7 @@
 #include <funcge/common.hpp>
 
 #include <memory>
+#include <numbers>
 
 namespace funcge {
 
@@ -55,6 +56,8 @@ public:
         if constexpr (requires { basis.recipe(); }) recipe_ = basis.recipe();
         evaluate_ = [held = std::make_shared<const B>(std::move(basis))](
                         double t, int order, std::span<double> out) { held->evaluate(t, order, out); };
+        if (recipe_.kind.empty() && degree_ != 0)
+            for (const int order : {1, 2}) check_derivative(order);
     }
 
     Index size() const { return size_; }
@@ -62,9 +65,34 @@ public:
     const std::vector<double>& breaks() const { return breaks_; }
     int degree() const { return degree_; }                ///< -1 unless piecewise polynomial
     const BasisRecipe& recipe() const { return recipe_; } ///< of no kind for a user's basis
-    void evaluate(double t, int order, std::span<double> out) const { evaluate_(t, order, out); }
+    void evaluate(double t, int order, std::span<double> out) const {
+        std::fill(out.begin(), out.end(), 0.0);
+        evaluate_(t, order, out);
+    }
 
 private:
+    /// A kink may spoil the comparison at one point or two, but not at most.
+    void check_derivative(int order) const {
+        constexpr int points = 7;
+        const double step = 1e-4 * domain_.length() / static_cast<double>(size_);
+        std::vector<double> claimed(size_);
+        std::vector<double> change(size_);
+        std::vector<double> below(size_);
+        int wrong = 0;
+        for (int k = 0; k < points; ++k) {
+            const double t = domain_.from + domain_.length() * (k + std::numbers::inv_pi) / points;
+            evaluate(t, order, claimed);
+            evaluate(t + step, order - 1, change);
+            evaluate(t - step, order - 1, below);
+            const double rounding = 1e-12 * norm(below);
+            add_multiple(change.data(), -1, below);
+            const double size = norm(change);
+            add_multiple(change.data(), -2 * step, claimed);
+            if (!is_finite(norm(change)) || norm(change) > 0.05 * size + rounding) ++wrong;
+        }
+        require(2 * wrong < points, "the basis's evaluate() does not give the derivatives of order ", order);
+    }
+
     Index size_;
     Interval domain_;
     std::vector<double> breaks_;
@@ -81,7 +109,7 @@ inline MatrixXd basis_values(const AnyBasis& basis, Values positions, int order 
     for (Index i = 0; i < values.rows(); ++i) {
         if (!is_finite(positions[i]) || !basis.domain().contains(positions[i]))
             fail("position ", positions[i], " lies outside the model's range, ", basis.domain().from, " to ",
-                 basis.domain().to);
+                 basis.domain().to, ", which is the domain of its basis");
         basis.evaluate(positions[i], order, row);
         for (Index j = 0; j < values.cols(); ++j) values(i, j) = row[j];
     }

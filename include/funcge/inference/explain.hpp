@@ -100,7 +100,7 @@ Explanation explain(const Data& data, const FitOptions& options = {}, const Expl
     if (result.fit.choice.form != Form::linear) inner.network.frobenius = {result.fit.choice.frobenius};
     std::vector<detail::EffectPair> resamples(settings.resamples);
     miracle::parallel_jobs(options.execution, settings.resamples, [&](Index b) {
-        miracle::Random random = miracle::Random(options.seed).fork(~1ULL).fork(b);
+        Random random = Random(options.seed).fork(~1ULL).fork(b);
         std::string cause = "a level of an exposure is too rare";
         for (int attempt = 0; attempt < 20; ++attempt) {
             const VectorXd counts = miracle::bootstrap_counts(units, random);

@@ -6,7 +6,7 @@ namespace funcge {
 
 /// ρ(|b|) becomes ρ′(|b₀|) |b|, and likewise for a group's norm. Its proximal step gives exact zeros.
 struct LocalLinear {
-    void operator()(const Mcp& mcp, const miracle::MatrixView& b, Surrogate& surrogate) const {
+    void operator()(const Mcp& mcp, const MatrixView& b, Surrogate& surrogate) const {
         for (Index j = 0; j < b.cols(); ++j) {
             surrogate.group[j] = mcp.slope(b.col(j).norm(), mcp.lambda1);
             for (Index k = 1; k < b.rows(); ++k)

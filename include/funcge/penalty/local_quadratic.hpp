@@ -9,7 +9,7 @@ namespace funcge {
 struct LocalQuadratic {
     double floor = 1e-8; ///< for |b₀|
 
-    void operator()(const Mcp& mcp, const miracle::MatrixView& b, Surrogate& surrogate) const {
+    void operator()(const Mcp& mcp, const MatrixView& b, Surrogate& surrogate) const {
         const auto weight = [&](double size, double lambda) {
             return mcp.slope(size, lambda) / (2 * std::max(size, floor));
         };

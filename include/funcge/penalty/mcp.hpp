@@ -16,7 +16,7 @@ struct Mcp {
         return t < s * lambda ? t * (lambda - t / (2 * s)) : s * lambda * lambda / 2;
     }
 
-    double operator()(const miracle::MatrixView& b) const {
+    double operator()(const MatrixView& b) const {
         double sum = 0;
         for (Index j = 0; j < b.cols(); ++j) {
             sum += value(b.col(j).norm(), lambda1);
@@ -54,9 +54,9 @@ struct Surrogate {
 /// A penalty-approximation policy fills in a surrogate, which arrives cleared, at the coefficients b.
 template <class A>
 concept PenaltyApproximation =
-    std::copy_constructible<A> && requires(const A& approximate, const Mcp& mcp, const miracle::MatrixView& b,
+    std::copy_constructible<A> && requires(const A& approximate, const Mcp& mcp, const MatrixView& b,
                                            Surrogate& surrogate) { approximate(mcp, b, surrogate); };
 
-using AnyApproximation = std::function<void(const Mcp&, const miracle::MatrixView&, Surrogate&)>;
+using AnyApproximation = std::function<void(const Mcp&, const MatrixView&, Surrogate&)>;
 
 } // namespace funcge

@@ -53,6 +53,8 @@ struct PointLoss {
 template <class Point>
 double mean_loss(std::span<const double> scores, const Targets& targets, const Derivatives& derivatives,
                  const Point& point) {
+    require(scores.size() == targets.value.size(), "a loss got ", scores.size(), " scores for ",
+            targets.value.size(), " targets");
     const double share = 1 / static_cast<double>(scores.size());
     double sum = 0;
     for (std::size_t i = 0; i < scores.size(); ++i) {
@@ -75,12 +77,13 @@ struct SquaredError {
     }
 };
 
-/// log(1 + exp(score)) − y score
+/// log(1 + exp(score)) − y score, for a logit and a label from 0 to 1.
 struct CrossEntropy {
     static Family family() { return Family::binary; }
     static double evaluate(std::span<const double> scores, const Targets& targets,
                            const Derivatives& derivatives) {
         return mean_loss(scores, targets, derivatives, [](double score, double y) {
+            require(is_finite(y) && y >= 0 && y <= 1, "CrossEntropy: a case is 1 and a control 0, not ", y);
             const double p = sigmoid(score);
             return PointLoss{softplus(score) - y * score, p - y, p * (1 - p)};
         });

@@ -26,11 +26,21 @@ public:
     Var() = default;
 
     Block<T> block() const { return node_->value; }
-    auto matrix() const { return as_matrix(block()); }
-    T scalar() const { return *block().data; }
     Index rows() const { return block().rows; }
     Index cols() const { return block().cols; }
-    bool needs_gradient() const { return node_->needs_gradient; }
+    auto matrix() const { return as_matrix(node().value); }
+    T scalar() const { return *node().value.data; }
+    bool needs_gradient() const { return node().needs_gradient; }
+
+    /// A copy, row by row.
+    std::vector<double> values() const {
+        const Block<T> value = node().value;
+        std::vector<double> copy(value.rows * value.cols);
+        for (Index r = 0; r < value.rows; ++r)
+            std::copy_n(value.row(r), value.cols, copy.data() + r * value.cols);
+        return copy;
+    }
+
     explicit operator bool() const { return node_ != nullptr; }
 
 private:
@@ -46,8 +56,17 @@ private:
         void (*backward)(const void*, Block<T>) = nullptr;
     };
 
-    explicit Var(Node* node) : node_(node) {}
+    Var(Node* node, const Index& resets) : node_(node), resets_(&resets), made_at_(resets) {}
+
+    /// Every operation asks its operands whether they need a gradient, and so passes through here.
+    Node& node() const {
+        require(node_ != nullptr && *resets_ == made_at_, "a variable is empty, or its tape has been reset");
+        return *node_;
+    }
+
     Node* node_ = nullptr;
+    const Index* resets_ = nullptr;
+    Index made_at_ = 0;
 };
 
 /// Reverse-mode differentiation. An operation makes a result, fills it, and says how its adjoint
@@ -77,16 +96,20 @@ public:
     void reset() {
         arena_.rewind();
         last_ = nullptr;
+        ++resets_;
     }
 
     /// With false, operations treat all parameters as frozen and never write to a model.
     void track_parameters(bool track) { tracks_parameters_ = track; }
     bool tracks(const Parameter<T>& parameter) const { return tracks_parameters_ && !parameter.is_frozen(); }
 
+    /// Copies the values, which must be finite.
     template <class Derived>
     Var<T> constant(const Eigen::MatrixBase<Derived>& values) {
         const Var<T> copy = result(values.rows(), values.cols(), false);
         copy.matrix() = values.template cast<T>();
+        require(is_finite(Eigen::Map<Vector<T>>(copy.block().data, copy.block().size()).sum()),
+                "a tape cannot take a missing or infinite value; impute it first");
         return copy;
     }
 
@@ -132,7 +155,7 @@ public:
     /// The same without the zeroing: if the flag says that this is its first use, the caller must
     /// overwrite all of it instead of adding to it.
     std::pair<Block<T>, bool> claim_adjoint(Var<T> x) {
-        Node& node = *x.node_;
+        Node& node = x.node();
         if (node.adjoint == nullptr) node.adjoint = arena_.allocate<T>(node.value.size());
         return {{node.adjoint, x.rows(), x.cols()}, std::exchange(node.pass, pass_) != pass_};
     }
@@ -164,12 +187,13 @@ public:
 private:
     Var<T> add_node(Block<T> value, bool needs_gradient) {
         last_ = new (arena_.allocate<Node>(1)) Node{value, needs_gradient, last_};
-        return Var<T>(last_);
+        return Var<T>(last_, resets_);
     }
 
     Execution execution_;
     Arena arena_;
     Node* last_ = nullptr;
+    Index resets_ = 0;
     Index pass_ = 0;
     bool tracks_parameters_ = true;
 };

@@ -179,8 +179,8 @@ public:
                     h.cols() == targets.cols(),
                 "StreamedDecoder: the input and targets do not fit a mask of ", mask_.rows(), " x ",
                 mask_.cols());
-        const Var<T> error =
-            tape.result(1, 1, h.needs_gradient() || tape.tracks(weights) || tape.tracks(bias));
+        const bool has_gradient = h.needs_gradient() || tape.tracks(weights) || tape.tracks(bias);
+        const Var<T> error = tape.result(1, 1, has_gradient);
         const kernels::Csr<T> csr = mask_.csr();
         const detail::ScatteredSums<T> d_input(tape, mask_, h.cols());
         T* d_weights = zero_padded(tape, weights.size());
@@ -208,7 +208,7 @@ public:
                     if (step < part.edges() && next + step < edges)
                         kernels::prefetch_strip<2>(input.row(part.columns[next + step]));
                 });
-                if (!error.needs_gradient()) return;
+                if (!has_gradient) return;
                 kernels::row_sums<P>(logits, d_bias + first);
                 kernels::edge_products<P, false>(part, logits, h.block(), d_weights);
                 kernels::scatter_rows<P, false>(part, w, logits, own);

@@ -2,6 +2,8 @@
 
 #include <miracle/core/autodiff/parameter.hpp>
 
+#include <algorithm>
+
 namespace miracle {
 
 /// Parameters that share a learning rate. They must outlive the optimiser.
@@ -21,6 +23,12 @@ void validate(const ParameterGroups<T>& groups) {
         require(is_finite(group.rate) && group.rate >= 0, "a learning rate cannot be ", group.rate);
         require(is_finite(group.weight_decay) && group.weight_decay >= 0, "a weight decay cannot be ",
                 group.weight_decay);
+        for (const auto* parameter : group.parameters) {
+            Index places = 0;
+            for (const auto& other : groups)
+                places += std::count(other.parameters.begin(), other.parameters.end(), parameter);
+            require(places == 1, "an optimiser was given one parameter ", places, " times");
+        }
     }
 }
 

@@ -18,10 +18,26 @@ void for_each_tie(Values values, const Visit& visit) {
     }
 }
 
+namespace detail {
+inline void require_pairs(Values predictions, Values truth) {
+    require(predictions.size() == truth.size(), "there are ", predictions.size(), " predictions for ",
+            truth.size(), " outcomes");
+}
+
+inline void require_classes(Values scores, Values labels) {
+    require_pairs(scores, labels);
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+        require(is_finite(labels[i]) && (labels[i] == 0 || labels[i] == 1),
+                "the labels come second, with 1 for a case and 0 for a control, not ", labels[i]);
+        require(!is_missing(scores[i]), "score number ", i + 1, " is missing");
+    }
+}
+} // namespace detail
+
 /// For each sample, the share of the other class that it is ranked correctly against, ties
 /// counting a half. The mean over either class is the AUROC.
 inline Eigen::VectorXd placements(Values scores, Values labels) {
-    const double cases = as_vector(labels).sum();
+    const double cases = sum(labels);
     const double controls = static_cast<double>(labels.size()) - cases;
     Eigen::VectorXd placed(labels.size());
     double cases_below = 0;
@@ -40,16 +56,18 @@ inline Eigen::VectorXd placements(Values scores, Values labels) {
 }
 
 inline bool has_both_classes(Values labels) {
-    const double cases = as_vector(labels).sum();
+    const double cases = sum(labels);
     return cases > 0 && cases < static_cast<double>(labels.size());
 }
 
 inline double auroc(Values scores, Values labels) {
+    detail::require_classes(scores, labels);
     return has_both_classes(labels) ? mean(as_values(placements(scores, labels))) : missing;
 }
 
 /// The share of samples on the right side of a threshold, which for logits is 0.
 inline double accuracy_at(double threshold, Values scores, Values labels) {
+    detail::require_classes(scores, labels);
     if (labels.empty()) return missing;
     double right = 0;
     for (std::size_t i = 0; i < labels.size(); ++i)
@@ -63,6 +81,7 @@ inline double accuracy(Values probabilities, Values labels) {
 
 /// The mean of sensitivity and specificity at probability ½.
 inline double balanced_accuracy(Values probabilities, Values labels) {
+    detail::require_classes(probabilities, labels);
     std::vector<double> calls;
     for (const double probability : probabilities) calls.push_back(probability > 0.5 ? 1 : 0);
     return auroc(calls, labels);
@@ -70,24 +89,26 @@ inline double balanced_accuracy(Values probabilities, Values labels) {
 
 /// The precision at each case's score, averaged over the cases.
 inline double average_precision(Values scores, Values labels) {
+    detail::require_classes(scores, labels);
     if (!has_both_classes(labels)) return missing;
-    const double all_cases = as_vector(labels).sum();
+    const double all_cases = sum(labels);
     double cases = all_cases;
     auto called = static_cast<double>(labels.size());
-    double sum = 0;
+    double total = 0;
     for_each_tie(scores, [&](std::span<const Index> tie) {
         const double precision = cases / called;
         for (const Index i : tie) {
-            sum += labels[i] * precision;
+            total += labels[i] * precision;
             cases -= labels[i];
             --called;
         }
     });
-    return sum / all_cases;
+    return total / all_cases;
 }
 
 /// For probabilities this is the Brier score.
 inline double mean_squared_error(Values predictions, Values truth) {
+    detail::require_pairs(predictions, truth);
     double squares = 0;
     for (std::size_t i = 0; i < truth.size(); ++i) squares += std::pow(predictions[i] - truth[i], 2);
     return truth.empty() ? missing : squares / static_cast<double>(truth.size());

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <miracle/core/loss.hpp>
+#include <miracle/core/random.hpp>
+
+namespace miracle {
+
+/// Refuses a loss whose derivatives are not those of its value. The solvers would stop early on such a
+/// loss, and report effects that are too small, or none.
+inline void check_derivatives(const AnyLoss& loss, const Targets& targets) {
+    constexpr double step = 1e-3;
+    Random random(1);
+    std::vector<double> above(targets.value.size());
+    std::vector<double> gradient(above.size());
+    std::vector<double> curvature(above.size());
+    for (int attempt = 1;; ++attempt) { // a score that falls on a kink may spoil one
+        for (double& score : above) score = random.uniform(-3, 3);
+        loss.evaluate(above, targets, {gradient, curvature});
+        std::vector<double> below = above;
+        double claimed = 0;
+        for (std::size_t i = 0; i < above.size(); ++i) {
+            require(is_finite(curvature[i]) && curvature[i] >= 0, "the loss gives the curvature ",
+                    curvature[i], "; where the second derivative is not positive, give a positive bound");
+            // Uphill in every score, so that errors cannot cancel.
+            const double move = std::copysign(random.uniform(0.5, 1), gradient[i]);
+            above[i] += step * move;
+            below[i] -= step * move;
+            claimed += move * gradient[i];
+        }
+        const double found =
+            (loss.evaluate(above, targets, {}) - loss.evaluate(below, targets, {})) / (2 * step);
+        if (is_finite(found - claimed) && std::abs(found - claimed) <= 0.02 * claimed) return;
+        require(attempt < 4,
+                "the loss's gradient is not the derivative of its value: along one direction it gives ",
+                claimed, ", but the value changes by ", found);
+    }
+}
+
+} // namespace miracle
