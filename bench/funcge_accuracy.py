@@ -1,12 +1,15 @@
 #!/usr/bin/env python3
 """FuncGE's accuracy with default settings, on the simulations and the real data."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from studies import Bench, Result, column, main, read_table, write_table
+
+TERMS = ["main", "z1", "z2"]
 
 
 def fit_and_predict(bench: Bench, source: list[Any], train: Path, test: Path, model: str, seed: int = 0) -> list[float]:
@@ -35,22 +38,32 @@ def simulated_curves(bench: Bench, seed: int, *options: str) -> float:
     return squared_error(predicted, column(read_table(sim / "test.tsv"), "y"))
 
 
+def curve_scores(effects: list[tuple[str, float, float]], terms: list[str]) -> str:
+    null = [found for name, true, found in effects if name in terms and true == 0]
+    rest = [(true, found) for name, true, found in effects if name in terms and true != 0]
+    scores = fmean((t - f) ** 2 for t, f in rest), fmean(f == 0 for f in null), fmean(f == 0 for _, f in rest)
+    return "error {:.3f}, null found {:.3f}, wrongly zero {:.3f}".format(*scores)
+
+
 def linear(bench: Bench) -> Iterator[Result]:
     errors, effects = [], []
     for seed in range(20):
         errors.append(simulated_curves(bench, seed))
         effects += true_and_estimated(bench)
     yield "Functional simulation, linear, 20 seeds", f"test MSE {fmean(errors):.4f}"
-    for term in ("main", "z1", "z2"):
-        null = [found for name, true, found in effects if name == term and true == 0]
-        rest = [(true, found) for name, true, found in effects if name == term and true != 0]
-        scores = fmean((t - f) ** 2 for t, f in rest), fmean(f == 0 for f in null), fmean(f == 0 for _, f in rest)
-        yield f"its curve `{term}`", "error {:.3f}, null found {:.3f}, wrongly zero {:.3f}".format(*scores)
+    for term in TERMS:
+        yield f"its curve `{term}`", curve_scores(effects, [term])
 
 
 def softplus(bench: Bench) -> Iterator[Result]:
-    errors = [simulated_curves(bench, seed, "--softplus") for seed in range(20)]
+    errors, effects = [], []
+    for seed in range(20):
+        errors.append(simulated_curves(bench, seed, "--softplus"))
+        # Effects are reported at g's mean slope, and the slope of softplus is 1 - exp(-score).
+        slope = fmean(1 - math.exp(-y) for y in column(read_table(bench.scratch / "pheno.tsv"), "y"))
+        effects += [(term, true, found / slope) for term, true, found in true_and_estimated(bench)]
     yield "The same with softplus", f"test MSE {fmean(errors):.4f}"
+    yield "its curves, over g's mean slope", curve_scores(effects, TERMS)
 
 
 def concordance(scores: list[float], times: list[float], events: list[float]) -> float:

@@ -2,6 +2,7 @@
 
 #include <funcge/basis/b_spline.hpp>
 #include <funcge/linear/selection.hpp>
+#include <funcge/link.hpp>
 #include <funcge/network_trainers.hpp>
 #include <funcge/sample.hpp>
 
@@ -17,6 +18,16 @@ struct Fit {
     /// for them this concerns the linear solution that they start from.
     bool converged = false;
 };
+
+/// The bases that fitting tries on this input. A cubic through a few points overshoots between them, so
+/// B-splines of no given degree are linear on a short series.
+template <BasisChoice B>
+AnyBasisFamily as_family(B bases, const Input& input) {
+    if constexpr (std::same_as<B, BSplines>)
+        if (!bases.degree && resolution(input) <= short_series) bases.degree = 1;
+    if constexpr (std::invocable<B, Interval, Index>) return bases;
+    else return [fixed = AnyBasis(std::move(bases))](Interval, Index) { return fixed; };
+}
 
 namespace detail {
 
@@ -40,13 +51,13 @@ public:
         const Tuned tuned = tune_selection(problem, approximate_, options_, chosen_.dense, trials_);
         meter_.advance(0.3);
         Fit fit{chosen_.model, tuned.trial.choice, {}, sample_.rows()};
-        problem.set(fit.choice.shrinkage);
-        const LinearFit linear = SelectionPath(problem.whole, options_, approximate_, fit.choice.lambda_ratio)
-                                     .fit(problem.whole, fit.choice);
+        const LinearFit linear = solve(problem, fit.choice);
         fit.converged = linear.converged;
         fit.model.predictor = {Form::linear, linear.coefficients};
         fit.choice = choose_form(problem, tuned, linear.coefficients);
         if (fit.choice.form != Form::linear) train_network(problem.whole, fit);
+        if (fit.choice.form == Form::index && fit.model.family != Family::cox)
+            select_under_link(problem, fit);
         describe(problem.whole, fit.model);
         fit.trials = std::move(trials_);
         meter_.advance(0.3);
@@ -108,6 +119,43 @@ private:
         }
         if (done) done(1);
         return best;
+    }
+
+    LinearFit solve(FoldedProblem& problem, const Choice& choice) const {
+        problem.set(choice.shrinkage);
+        return SelectionPath(problem.whole, options_, approximate_, choice.lambda_ratio)
+            .fit(problem.whole, choice);
+    }
+
+    /// To the linear fit, g's curve was noise that hid where the effects end. So with g known, the
+    /// shrinkage and the selection are tuned again.
+    void select_under_link(FoldedProblem& problem, Fit& fit) {
+        const auto link = std::make_shared<const Link>(fit.model.predictor, problem.whole.design);
+        const AnyLoss plain = problem.whole.loss;
+        const double lowest = std::ranges::min(trials_, {}, &Trial::loss).loss;
+        std::vector<Trial> trials;
+        problem.set_loss(LinkedLoss{plain, link});
+        const Tuned dense = tune_shrinkage(problem, options_, chosen_.dense.trial.choice.shrinkage, trials);
+        FitOptions sharper = options_; // a fixed g cannot undo the MCP's shrinkage, so it must end sooner
+        if (sharper.concavities.empty() && sample_.is_functional()) sharper.concavities = {0.3, 0.1};
+        const Trial tuned = tune_selection(problem, approximate_, sharper, dense, trials).trial;
+        const LinearFit linear = solve(problem, tuned.choice);
+        problem.set_loss(plain);
+        if (problem.whole.deviance(tuned.loss) > problem.whole.deviance(lowest) + margin(problem.whole))
+            return;
+
+        const auto as_index = [network = fit.choice](Choice choice) {
+            choice.form = Form::index;
+            choice.under_link = true;
+            choice.frobenius = network.frobenius;
+            choice.steps = network.steps;
+            return choice;
+        };
+        for (const Trial& trial : trials)
+            trials_.push_back({as_index(trial.choice), trial.loss, trial.selected});
+        fit.choice = as_index(tuned.choice);
+        fit.converged = linear.converged;
+        fit.model.predictor = link->on(linear.coefficients);
     }
 
     std::unique_ptr<NetworkTrainer> trainer(const LinearProblem& problem, const VectorXd& linear,
@@ -237,7 +285,7 @@ template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,
           PenaltyApproximation A = LocalLinear>
 Fit fit_rows(const Data& data, const Indices& rows, const FitOptions& options = {}, L loss = {}, B bases = {},
              A approximation = {}) {
-    return detail::Fitter<T>(data, rows, options, std::move(loss), as_family(std::move(bases)),
+    return detail::Fitter<T>(data, rows, options, std::move(loss), as_family(std::move(bases), data.input),
                              std::move(approximation))
         .run();
 }

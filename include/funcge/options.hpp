@@ -80,7 +80,8 @@ struct Choice {
     double concavity = 3;
     Form form = Form::linear;
     double frobenius = 0;
-    int steps = 0; ///< of the network
+    int steps = 0;           ///< of the network
+    bool under_link = false; ///< the shrinkage and the selection were tuned with the index form's g in place
 
     Mcp mcp() const { return {lambda_ratio * lambda, lambda, concavity}; }
 };

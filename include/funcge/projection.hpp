@@ -89,4 +89,20 @@ inline std::vector<double> measured_positions(const Input& input) {
     return distinct(std::move(positions));
 }
 
+/// Up to this resolution, an input counts as a short series.
+inline constexpr Index short_series = 16;
+
+/// The most basis functions that a functional input can tell apart.
+inline Index resolution(const Input& input) {
+    if (const auto* functions = std::get_if<Expansions>(&input))
+        return std::max<Index>(32, functions->basis.size());
+    if (std::holds_alternative<Callables>(input)) return 128;
+    const Index positions = std::ssize(measured_positions(input));
+    const auto* sequences = std::get_if<Sequences>(&input);
+    if (sequences == nullptr) return positions;
+    Index longest = 0;
+    for (const Sequence& one : *sequences) longest = std::max(longest, std::ssize(one.positions));
+    return std::min(positions, std::max(short_series, 2 * longest));
+}
+
 } // namespace funcge

@@ -100,7 +100,7 @@ private:
         const Quadrature rule = product_rule(basis, basis);
         const MatrixXd values = basis_values(basis, rule.nodes);
         VectorXd sizes(values.cols());
-        const double power = resolution_ <= 16 ? 1 : 2;
+        const double power = resolution_ <= short_series ? 1 : 2;
         for (Index j = 0; j < values.cols(); ++j) {
             double integral = 0;
             for (Index i = 0; i < values.rows(); ++i)
@@ -146,15 +146,7 @@ private:
         std::vector<double> measured = measured_positions(data_.input);
         if (measured.size() < 2)
             fail("a curve needs at least two positions, and the input has ", measured.size());
-        resolution_ = std::ssize(measured);
-        if (const auto* functions = std::get_if<Expansions>(&data_.input))
-            resolution_ = std::max<Index>(32, functions->basis.size());
-        if (std::holds_alternative<Callables>(data_.input)) resolution_ = 128;
-        if (const auto* sequences = std::get_if<Sequences>(&data_.input)) {
-            Index longest = 0;
-            for (const Sequence& one : *sequences) longest = std::max(longest, std::ssize(one.positions));
-            resolution_ = std::min(resolution_, std::max<Index>(16, 2 * longest));
-        }
+        resolution_ = funcge::resolution(data_.input);
         const bool is_grid = !std::holds_alternative<Sequences>(data_.input) || measured.size() <= 1000;
         blank_.positions =
             measured.size() > 2 && is_grid ? measured : evenly_spaced(measured.front(), measured.back(), 201);

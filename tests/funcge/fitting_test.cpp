@@ -133,14 +133,46 @@ TEST_CASE("default fits recover the curves in the data's units", "[fitting]") {
 
     const auto fitted = funcge::fit(simulation.data);
     CHECK(fitted.choice.form == (softplus ? Form::index : Form::linear));
+    CHECK(fitted.choice.under_link == softplus);
     CHECK(fitted.converged);
     const MatrixXd curves = fitted.model.reported_effects();
     // Softplus flattens the signal to about 0.4 of its size, under the same noise.
     for (Index k = 0; k < 3; ++k)
-        CHECK((curves.col(k) / slope - want.col(k)).norm() < (softplus ? 0.5 : 0.2) * want.col(k).norm());
+        CHECK((curves.col(k) / slope - want.col(k)).norm() < (softplus ? 0.4 : 0.2) * want.col(k).norm());
     CHECK(curves.middleRows(45, 10).isZero(0));
     CHECK(fitted.model.effects.scalar_names == Names{"intercept", "z1", "z2"});
     CHECK(mean_squared_error(as_values(fitted.model.predict(simulation.data)), simulation.scores) < 0.002);
+}
+
+TEST_CASE("a link keeps its g on other coefficients, and its loss has the right derivatives", "[fitting]") {
+    const Data data = simulate_curves({.samples = 100, .softplus = true}).data;
+    const LinearProblem problem =
+        TrainingSample(data, sequence(100), SquaredError{}).on(BSpline::even({0, 1}, 6), {}).problem;
+    RefinementTrainer<float> trainer(problem, RidgeSolver(problem).solve().coefficients, Form::index, {}, 0,
+                                     Random(1));
+    trainer.advance_to(100);
+    const Predictor index = trainer.predictor();
+    const auto link = std::make_shared<const Link>(index, problem.design);
+    CHECK(largest_difference<double>(link->on(index.linear).scores(problem.design),
+                                     index.scores(problem.design)) < 1e-10);
+
+    VectorXd other = index.linear / 2;
+    other[4] = 0;
+    const VectorXd eta = problem.design.times(other);
+    const VectorXd scores = link->on(other).scores(problem.design);
+    CHECK((scores - eta).norm() > 1);
+    for (Index i = 0; i < eta.size(); ++i) CHECK((*link)(eta[i]).first == Approx(scores[i]).margin(1e-4));
+    CHECK_NOTHROW(check_derivatives(LinkedLoss{SquaredError{}, link}, problem.outcome.targets()));
+}
+
+TEST_CASE("a short series gets linear B-splines unless a degree is given", "[fitting]") {
+    const auto degree = [](BSplines splines, Index points) {
+        const Curves input{evenly_spaced(0, 1, points), MatrixXd::Zero(1, points)};
+        return as_family(splines, input)({0, 1}, 8).degree();
+    };
+    CHECK(degree({}, 16) == 1);
+    CHECK(degree({}, 17) == 3);
+    CHECK(degree({.degree = 3}, 16) == 3);
 }
 
 TEST_CASE("the reported effects of a linear model add up to its score", "[fitting]") {

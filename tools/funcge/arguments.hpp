@@ -41,7 +41,7 @@ struct FitArguments {
 
     funcge::FitOptions options;
     BasisKind basis = BasisKind::bspline;
-    int degree = 3;
+    std::vector<Index> degree; ///< one, or none
     int moments = 1;
     std::vector<double> knots;
     std::vector<double> exponents;

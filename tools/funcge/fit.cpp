@@ -17,18 +17,25 @@ namespace {
 struct Method {
     funcge::FitOptions options;
     AnyLoss loss;
-    AnyBasisFamily bases;
     AnyApproximation approximation;
 };
 
-AnyBasisFamily basis_family(const FitArguments& a) {
+void check_basis(const FitArguments& a) {
+    require(a.degree.size() <= 1, "--degree takes one number");
     require(a.knots.empty() || a.basis == BasisKind::bspline, "--knots goes with --basis bspline");
     require(a.exponents.empty() ? a.basis != BasisKind::power : a.basis >= BasisKind::power,
             "--exponents goes with --basis exponential, or with power, which needs it");
     for (const Index size : a.options.basis_sizes)
-        require(a.basis != BasisKind::bspline || size > a.degree, "B-splines of degree ", a.degree,
-                " cannot number ", size);
-    return [&a](Interval domain, Index size) -> AnyBasis {
+        require(a.basis != BasisKind::bspline || a.degree.empty() || size > a.degree[0], "--basis-size ",
+                size, " must be more than --degree");
+}
+
+AnyBasisFamily basis_family(const FitArguments& a, const Input& input) {
+    BSplines splines;
+    if (!a.degree.empty())
+        splines.degree = static_cast<int>(std::clamp<Index>(a.degree[0], -1, max_basis_size));
+    if (a.basis == BasisKind::bspline && a.knots.empty()) return as_family(splines, input);
+    return [&a, splines](Interval domain, Index size) -> AnyBasis {
         switch (a.basis) {
         case BasisKind::fourier: return FourierSeries{}(domain, size);
         case BasisKind::wavelet: return Wavelets{a.moments}(domain, size);
@@ -39,19 +46,20 @@ AnyBasisFamily basis_family(const FitArguments& a) {
                                        : Exponential(domain, a.exponents, Axis::over(domain));
         case BasisKind::bspline: break;
         }
-        if (a.knots.empty()) return BSplines{a.degree}(domain, size);
+
         std::vector<double> breaks = a.knots;
         for (const double knot : breaks)
             require(knot > domain.from && knot < domain.to, "the knot ", knot,
                     " is not inside the data's range, ", domain.from, " to ", domain.to);
         breaks.insert(breaks.end(), {domain.from, domain.to});
         std::ranges::sort(breaks);
-        return BSpline(breaks, a.degree);
+        return BSpline(breaks, splines.degree.value_or(3));
     };
 }
 
 Method method_of(const FitArguments& arguments, const Invocation& invocation) {
-    Method method{arguments.options, SquaredError{}, basis_family(arguments), LocalLinear{}};
+    check_basis(arguments);
+    Method method{arguments.options, SquaredError{}, LocalLinear{}};
     if (arguments.family == Family::binary) method.loss = CrossEntropy{};
     if (arguments.family == Family::cox) method.loss = Cox{arguments.ties};
     if (arguments.approximation == ApproximationKind::quadratic) method.approximation = LocalQuadratic{};
@@ -197,8 +205,8 @@ void fit(const FitArguments& arguments, Invocation& invocation) {
     io::OutputDirectory out(arguments.out);
     const io::NamedData named = read_data(arguments, invocation.console);
     method.options.progress = invocation.console.progress("fitting");
-    const Fit fitted =
-        funcge::fit(named.data, method.options, method.loss, method.bases, method.approximation);
+    const Fit fitted = funcge::fit(named.data, method.options, method.loss,
+                                   basis_family(arguments, named.data.input), method.approximation);
     auto [metrics, report] = present(out, arguments, named, fitted, {}, invocation);
     report.conclusions.emplace_back("Selection is no test: funcge explain adds p-values and bands.");
     finish(out, metrics, report, invocation);
@@ -212,7 +220,7 @@ void explain(const FitArguments& arguments, Invocation& invocation) {
     method.options.progress = invocation.console.progress("resampling");
     const Explanation result =
         funcge::explain(named.data, method.options, {arguments.resamples, arguments.level}, method.loss,
-                        method.bases, method.approximation);
+                        basis_family(arguments, named.data.input), method.approximation);
     auto [metrics, report] =
         present(out, arguments, named, result.fit,
                 {result.lower, result.upper, result.selected, arguments.resamples > 0 ? arguments.level : 0},
@@ -239,8 +247,9 @@ void cross_validate(const FitArguments& arguments, Invocation& invocation) {
     io::OutputDirectory out(arguments.out);
     const io::NamedData named = read_data(arguments, invocation.console);
     method.options.progress = invocation.console.progress("cross-validating");
-    const CrossValidation result = funcge::cross_validate(named.data, method.options, {arguments.folds},
-                                                          method.loss, method.bases, method.approximation);
+    const CrossValidation result =
+        funcge::cross_validate(named.data, method.options, {arguments.folds}, method.loss,
+                               basis_family(arguments, named.data.input), method.approximation);
 
     Json metrics = data_json(arguments, named, result.rows, invocation);
     metrics[score_key(arguments.family)] = result.score;

@@ -37,7 +37,7 @@ void declare_tuning(Options& options, FitArguments& a) {
                    "Of the MCP; only linear gives exact zeros");
     options.choice("--ties NAME", a.ties, funcge::ties_names, "Tied times in the Cox loss");
     options.choice("--basis NAME", a.basis, basis_names, "The kind of basis");
-    options.add("--degree D", a.degree, "Of B-splines");
+    options.add("--degree D", a.degree, "Of B-splines; by default 3, and 1 for up to 16 positions");
     options.add("--knots A,B", a.knots, "Interior knots of B-splines, instead of even ones");
     options.add("--moments M", a.moments, "Vanishing moments of wavelets; 1 is Haar");
     options.add("--exponents A,B", a.exponents,

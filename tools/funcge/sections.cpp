@@ -153,10 +153,10 @@ Section tuning_section(const std::vector<Trial>& trials, const Choice& choice) {
     std::map<Index, double> by_size;
     std::map<std::pair<double, double>, std::vector<const Trial*>> paths;
     for (const Trial& trial : trials) {
-        if (trial.choice.form != Form::linear) continue;
-        if (trial.choice.lambda > 0)
+        const bool is_linear = trial.choice.form == Form::linear;
+        if (trial.choice.lambda > 0 && (choice.under_link ? trial.choice.under_link : is_linear))
             paths[{trial.choice.concavity, trial.choice.lambda_ratio}].push_back(&trial);
-        else
+        if (trial.choice.lambda == 0 && is_linear)
             by_size[trial.choice.basis_size] =
                 std::min(trial.loss, by_size.try_emplace(trial.choice.basis_size, trial.loss).first->second);
     }

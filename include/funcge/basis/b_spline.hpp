@@ -2,6 +2,8 @@
 
 #include <funcge/basis/basis.hpp>
 
+#include <optional>
+
 namespace funcge {
 
 /// B-splines with the end knots repeated, by the Cox–de Boor recurrence.
@@ -64,9 +66,10 @@ private:
 };
 
 struct BSplines {
-    int degree = 3;
+    std::optional<int> degree{}; ///< by default 3, and 1 when fitting a short series
+
     BSpline operator()(Interval domain, Index size) const {
-        return BSpline::even(domain, std::max<Index>(size, degree + 1), degree);
+        return BSpline::even(domain, std::max<Index>(size, degree.value_or(3) + 1), degree.value_or(3));
     }
 };
 

@@ -140,10 +140,4 @@ struct BasisOf<F> {
 template <class B>
 concept BasisChoice = Basis<typename detail::BasisOf<B>::Type>;
 
-template <BasisChoice B>
-AnyBasisFamily as_family(B bases) {
-    if constexpr (std::invocable<B, Interval, Index>) return bases;
-    else return [fixed = AnyBasis(std::move(bases))](Interval, Index) { return fixed; };
-}
-
 } // namespace funcge

@@ -83,7 +83,7 @@ Explanation explain(const Data& data, const FitOptions& options = {}, const Expl
     inner.progress = meter.part();
     const TrainingSample sample(data, sequence(data.rows()), loss);
     const auto fit_on = [&](const Data& source, const Indices& rows) {
-        detail::Fitter<T> fitter(source, rows, inner, loss, as_family(bases), approximation);
+        detail::Fitter<T> fitter(source, rows, inner, loss, as_family(bases, data.input), approximation);
         Fit fitted = fitter.run();
         return std::pair(std::move(fitted), fitter.unselected_effects());
     };

@@ -33,6 +33,11 @@ public:
         for (Fold& fold : folds) fold.training.shrinkage = shrinkage;
     }
 
+    void set_loss(const AnyLoss& loss) {
+        whole.loss = loss;
+        for (Fold& fold : folds) fold.training.loss = loss;
+    }
+
     template <class Job>
     void for_each(const Job& job) const {
         miracle::parallel_jobs(execution_, count(), job);
