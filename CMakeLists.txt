@@ -26,8 +26,12 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(GNUInstallDirs)
-find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(xtensor REQUIRED)
+if(NOT TARGET Eigen3::Eigen) # a parent project may bring its own
+  find_package(Eigen3 REQUIRED NO_MODULE)
+endif()
+if(NOT TARGET xtensor)
+  find_package(xtensor REQUIRED)
+endif()
 include(cmake/dependencies.cmake)
 
 foreach(name miracle funcge io)

@@ -1,7 +1,7 @@
 # Defines miracle::model_dependencies and miracle::io_dependencies, once Eigen and xtensor are found.
 # The readers' libraries are optional: miracle_io_missing names those that were not found.
 
-if(Eigen3_VERSION VERSION_LESS 3.4) # asking find_package for 3.4 would skip Eigen 5
+if(Eigen3_VERSION AND Eigen3_VERSION VERSION_LESS 3.4) # asking find_package for 3.4 would skip Eigen 5
   message(FATAL_ERROR "miracle needs Eigen 3.4 or later, not ${Eigen3_VERSION}")
 endif()
 if(MIRACLE_OPENMP)
@@ -10,7 +10,11 @@ endif()
 
 find_package(ZLIB QUIET)
 find_package(Iconv QUIET)
-find_package(nlohmann_json QUIET)
+if(TARGET nlohmann_json::nlohmann_json)
+  set(nlohmann_json_FOUND TRUE)
+else()
+  find_package(nlohmann_json QUIET)
+endif()
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h)
 find_path(XXHASH_INCLUDE_DIR xxhash.h)
 find_library(XXHASH_LIBRARY xxhash)

@@ -20,9 +20,9 @@ set(doc_dir ${CMAKE_INSTALL_DATADIR}/doc/miracle)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${doc_dir})
 # The manual links to ../include.
 file(RELATIVE_PATH include_from_docs ${CMAKE_INSTALL_FULL_DATADIR}/doc/miracle ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links)
-file(CREATE_LINK ${include_from_docs} ${PROJECT_BINARY_DIR}/links/include SYMBOLIC)
-install(FILES ${PROJECT_BINARY_DIR}/links/include DESTINATION ${doc_dir})
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links/${doc_dir})
+file(CREATE_LINK ${include_from_docs} ${PROJECT_BINARY_DIR}/links/${doc_dir}/include SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/links/${doc_dir}/include DESTINATION ${doc_dir})
 install(DIRECTORY docs examples DESTINATION ${doc_dir} PATTERN CMakeLists.txt EXCLUDE)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -132,7 +132,9 @@ private:
     void select_under_link(FoldedProblem& problem, Fit& fit) {
         const auto link = std::make_shared<const Link>(fit.model.predictor, problem.whole.design);
         const AnyLoss plain = problem.whole.loss;
-        const double lowest = std::ranges::min(trials_, {}, &Trial::loss).loss;
+        double before = 1e300;
+        for (const Trial& trial : trials_)
+            if (trial.choice.form == Form::index) before = std::min(before, trial.loss);
         std::vector<Trial> trials;
         problem.set_loss(LinkedLoss{plain, link});
         const Tuned dense = tune_shrinkage(problem, options_, chosen_.dense.trial.choice.shrinkage, trials);
@@ -141,8 +143,11 @@ private:
         const Trial tuned = tune_selection(problem, approximate_, sharper, dense, trials).trial;
         const LinearFit linear = solve(problem, tuned.choice);
         problem.set_loss(plain);
-        if (problem.whole.deviance(tuned.loss) > problem.whole.deviance(lowest) + margin(problem.whole))
-            return;
+        Predictor predictor = link->on(linear.coefficients);
+        // The folds used g's table, which is straight past its ends, so the network itself must pass too.
+        const double after =
+            std::max(tuned.loss, problem.whole.loss_at(predictor.scores(problem.whole.design)));
+        if (problem.whole.deviance(after) > problem.whole.deviance(before) + margin(problem.whole)) return;
 
         const auto as_index = [network = fit.choice](Choice choice) {
             choice.form = Form::index;
@@ -155,7 +160,7 @@ private:
             trials_.push_back({as_index(trial.choice), trial.loss, trial.selected});
         fit.choice = as_index(tuned.choice);
         fit.converged = linear.converged;
-        fit.model.predictor = link->on(linear.coefficients);
+        fit.model.predictor = std::move(predictor);
     }
 
     std::unique_ptr<NetworkTrainer> trainer(const LinearProblem& problem, const VectorXd& linear,

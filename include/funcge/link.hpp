@@ -2,6 +2,8 @@
 
 #include <funcge/predictor.hpp>
 
+#include <tuple>
+
 namespace funcge {
 
 /// The g of a fitted index form, score = g(η), apart from the coefficients that it was learned with.

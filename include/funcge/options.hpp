@@ -89,7 +89,8 @@ struct Choice {
 /// One setting that tuning tried.
 struct Trial {
     Choice choice;
-    double loss;     ///< cross-validated; for a trait, relative to its variance
+    double
+        loss; ///< cross-validated, but under the link g saw every row; for a trait, relative to its variance
     double selected; ///< genetic coefficients that are not zero, averaged over the folds
 };
 

@@ -3,6 +3,7 @@
 #include <funcge/data.hpp>
 
 #include <map>
+#include <tuple>
 
 namespace funcge {
 

@@ -22,6 +22,7 @@ struct Predictor {
         if (form == Form::index) {
             const MatrixXd slopes = network_slopes(design);
             for (Index c = 0; c < slopes.cols(); ++c) effective[inputs[c]] += mean(column(slopes, c));
+            effective[0] += mean_excess(design, effective);
             return effective;
         }
         // Row k, column j: in term k and in input or covariate j. A network can build an interaction

@@ -5,6 +5,7 @@
 
 #include <Eigen/Core>
 
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -122,10 +123,13 @@ public:
     /// missing beta. The matrix must outlive the view and its copies.
     template <class Array>
     static Betas view(Array&& matrix, Names samples, Names probes) {
-        static_assert(std::is_lvalue_reference_v<Array>,
+        constexpr bool is_eigen = requires { matrix.rowStride(); };
+        using Type = std::remove_cvref_t<Array>;
+        static_assert(std::is_lvalue_reference_v<Array> ||
+                          (is_eigen && !std::is_base_of_v<Eigen::PlainObjectBase<Type>, Type>),
                       "Betas::view does not copy, so the matrix cannot be a temporary");
         Betas betas(std::move(samples), std::move(probes));
-        if constexpr (requires { matrix.rowStride(); }) {
+        if constexpr (is_eigen) {
             betas.attach(matrix.data(), {matrix.rows(), matrix.cols()},
                          {matrix.rowStride(), matrix.colStride()});
         } else {

@@ -3,6 +3,7 @@
 #include <miracle/core/indices.hpp>
 
 #include <cctype>
+#include <utility>
 
 namespace miracle {
 

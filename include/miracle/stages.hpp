@@ -163,6 +163,7 @@ private:
             if (data.validation.empty()) continue;
             const Eigen::VectorXd& scores = validation_scores_[task] =
                 member_.scores(tape_, data.feed, data.classifier, data.validation);
+            if (!is_finite(sum(as_values(scores)))) diverged(stage_, epoch_);
             validation_losses_[task] = data.loss.evaluate(as_values(scores), {data.validation_targets}, {});
             // A trait's targets have variance 1, so 1 − MSE is its R².
             trainer_.state().validation_accuracy[task] =

@@ -10,7 +10,9 @@ class Toolchains(ConsumerTest):
     def run_unit_tests(self, *options):
         self.call("cmake", "-S", ROOT, "-B", "units", *options)
         names = ["core", "miracle", "funcge", "readers"]
-        self.call("cmake", "--build", "units", "--parallel", 2, "--target", *[f"test_{name}" for name in names])
+        with ThreadPoolExecutor(2) as pool:
+            self.call("cmake", "--build", "units", "--target", "test_support")
+            list(pool.map(lambda name: self.call("cmake", "--build", "units", "--target", f"test_{name}/fast"), names))
         for name in names:
             self.assertIn("All tests passed", self.call(self.dir / f"units/bin/test_{name}", RC_PARAMS="seed=1"))
 
@@ -26,10 +28,9 @@ class Toolchains(ConsumerTest):
         prefix = self.dir / "forge"
         packages = ["eigen>=5", "xtensor>=0.26", "catch2>=3", "rapidcheck"]
         self.call("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", *packages)
-        # Those libraries want the C++ runtime that comes with them.
-        self.run_unit_tests(
-            f"-DCMAKE_PREFIX_PATH={prefix}", "-DMIRACLE_WERROR=ON", f"-DCMAKE_EXE_LINKER_FLAGS=-L{prefix}/lib"
-        )
+        # Those libraries want the C++ runtime that comes with them, and g++ 12 warns inside Eigen 5's dot().
+        flags = [f"-DCMAKE_EXE_LINKER_FLAGS=-L{prefix}/lib", "-DCMAKE_CXX_FLAGS=-Wno-maybe-uninitialized"]
+        self.run_unit_tests(f"-DCMAKE_PREFIX_PATH={prefix}", "-DMIRACLE_WERROR=ON", *flags)
         for package in ("Eigen3", "xtensor", "Catch2"):
             self.assertIn(f"{package}_DIR:PATH={prefix}", (self.dir / "units/CMakeCache.txt").read_text())
         self.build_and_run(f"-DCMAKE_PREFIX_PATH={prefix}", f"-DMIRACLE_DIR={ROOT}", compiler=CLANG)

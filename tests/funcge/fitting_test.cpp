@@ -156,6 +156,9 @@ TEST_CASE("a link keeps its g on other coefficients, and its loss has the right 
     CHECK(largest_difference<double>(link->on(index.linear).scores(problem.design),
                                      index.scores(problem.design)) < 1e-10);
 
+    CHECK(problem.design.times(index.effective_coefficients(problem.design)).mean() ==
+          Approx(index.scores(problem.design).mean()).margin(1e-10));
+
     VectorXd other = index.linear / 2;
     other[4] = 0;
     const VectorXd eta = problem.design.times(other);

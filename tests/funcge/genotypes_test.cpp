@@ -75,6 +75,12 @@ TEST_CASE("curves come wide or long, and join phenotypes by id", "[readers]") {
              {.family = miracle::Family::binary, .outcome = "y", .covariates = {"age"}});
     CHECK(plink.outcome.values() == std::vector<double>{1, 0});
     CHECK(join("#IID y\na -9\nb 1\n", {.outcome = "y"}).gap(0, true) == "no outcome");
+    const miracle::io::Table bare = files::read_phenotypes(scratch.write("p", "0 s1 -9 2\n0 s2 1.5 1\n"));
+    CHECK(bare.header == miracle::Names{"FID", "IID", "PHENO1", "PHENO2"});
+    CHECK(bare.text("PHENO1") == miracle::Names{"", "1.5"});
+    CHECK(files::read_phenotypes(scratch.write("p.fam", "f a 0 0 1 2\nf b 0 0 2 1\n")).text("PHENO1") ==
+          miracle::Names{"2", "1"});
+    CHECK(files::read_phenotypes(scratch.write("p", "line 2018 2019\nL1 3 4\n")).rows() == 1);
     CHECK(plink.gap(0, true) == "no value of 'age'");
     CHECK_THROWS_WITH(join("id,y\na,1\nb,tall\n", {.outcome = "y"}),
                       mentions("line 3: 'tall' in column 'y'"));

@@ -95,6 +95,10 @@ TEST_CASE("a loss with wrong derivatives is refused, and one with kinks is not",
     const auto check = [&](PointLoss (*point)(double)) {
         return TrainingSample(data, sequence(data.rows()), PointwiseLoss{point}).rows().size();
     };
+    CHECK_THROWS_WITH(check([](double r) {
+                          return PointLoss{std::abs(r), std::copysign(1.0, r), 0};
+                      }),
+                      mentions("positive bound"));
     CHECK_NOTHROW(check([](double r) { return PointLoss{std::abs(r), std::copysign(1.0, r), 1}; }));
     CHECK_THROWS_WITH(check([](double r) {
                           return PointLoss{r * r, -2 * r, 2};

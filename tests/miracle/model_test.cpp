@@ -106,6 +106,8 @@ TEST_CASE("PWInVal follows its two branches", "[miracle]") {
 }
 
 TEST_CASE("betas view Eigen and xtensor matrices, and refuse what is no beta", "[miracle]") {
+    const Eigen::MatrixXd by_probe = Eigen::Vector2d(0.25, 0.5);
+    CHECK(Betas::view(by_probe.transpose(), {"s"}, {"a", "b"})(0, 1) == 0.5);
     xt::xtensor<float, 2> array{{0.25F, 0.5F}, {0.75F, 1.0F}};
     CHECK(Betas::view(array, {"a", "b"}, {"p", "q"})(1, 0) == 0.75);
     CHECK_THROWS_WITH(Betas::view(array, {"a", "a"}, {"p", "q"}), mentions("more than once: 'a'"));

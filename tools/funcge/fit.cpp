@@ -26,8 +26,8 @@ void check_basis(const FitArguments& a) {
     require(a.exponents.empty() ? a.basis != BasisKind::power : a.basis >= BasisKind::power,
             "--exponents goes with --basis exponential, or with power, which needs it");
     for (const Index size : a.options.basis_sizes)
-        require(a.basis != BasisKind::bspline || a.degree.empty() || size > a.degree[0], "--basis-size ",
-                size, " must be more than --degree");
+        require(a.basis != BasisKind::bspline || size > (a.degree.empty() ? 3 : a.degree[0]), "--basis-size ",
+                size, " needs a smaller --degree");
 }
 
 AnyBasisFamily basis_family(const FitArguments& a, const Input& input) {
@@ -93,7 +93,8 @@ Json choice_json(const Choice& choice) {
             {"lambda_ratio", choice.lambda_ratio},
             {"concavity", choice.concavity},
             {"frobenius", choice.frobenius},
-            {"steps", choice.steps}};
+            {"steps", choice.steps},
+            {"under_link", choice.under_link}};
 }
 
 Json data_json(const FitArguments& arguments, const io::NamedData& named, const Indices& used,
@@ -133,11 +134,12 @@ void write_fit(io::OutputDirectory& out, const Fit& fitted) {
         scalars.row(model.effects.scalar_names[k], model.effects.scalars[k]);
     io::TableWriter tuning(out.add("tuning.tsv"),
                            {"form", "basis_size", "ridge", "smoothness", "interaction_shrinkage", "lambda",
-                            "lambda_ratio", "concavity", "frobenius", "steps", "selected", "loss"});
+                            "lambda_ratio", "concavity", "frobenius", "steps", "selected", "loss",
+                            "under_link"});
     for (const auto& [c, loss, selected] : fitted.trials)
         tuning.row(name(c.form), c.basis_size, c.shrinkage.ridge, c.shrinkage.smoothness,
                    c.shrinkage.interactions, c.lambda, c.lambda_ratio, c.concavity, c.frobenius, c.steps,
-                   selected, loss);
+                   selected, loss, c.under_link ? 1 : 0);
     if (model.family != Family::cox) return;
     io::TableWriter baseline(out.add("baseline.tsv"), {"time", "cumulative_hazard"});
     for (std::size_t k = 0; k < model.baseline.times.size(); ++k)

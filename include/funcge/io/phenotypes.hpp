@@ -33,6 +33,14 @@ inline std::size_t plink_id_columns(const Table& table) {
                : 0;
 }
 
+/// PLINK's files may do without a header. Then the first row is two ids, each with a digit, and numbers.
+inline bool is_plink_row(const Names& fields) {
+    const auto has_digit = [](const std::string& id) { return std::ranges::any_of(id, is_digit); };
+    return fields.size() > 2 && has_digit(fields[0]) && has_digit(fields[1]) &&
+           std::all_of(fields.begin() + 2, fields.end(),
+                       [](const auto& field) { return spells_missing(field) || parse_number(field); });
+}
+
 /// PLINK writes 1 for a control, 2 for a case, and 0 for neither.
 inline std::vector<double> read_flags(const Table& table, const std::string& heading,
                                       const ClassNames& names) {
@@ -46,9 +54,19 @@ inline std::vector<double> read_flags(const Table& table, const std::string& hea
 }
 } // namespace detail
 
-/// In PLINK's layout, which starts with FID and IID or with IID, −9 is missing.
+/// In PLINK's layout, which starts with FID and IID or with IID, −9 is missing. Without a header, the columns
+/// get PLINK 2's names: PHENO1, PHENO2, and so on.
 inline Table read_phenotypes(const Path& path) {
-    Table table = Table::read(path);
+    TableReader reader(path);
+    const bool is_fam = path.extension() == ".fam" && reader.width() == 6;
+    const bool lacks_header = is_fam || detail::is_plink_row(reader.header());
+    if (lacks_header) reader.unread_header();
+    Table table = Table::read(reader);
+    if (lacks_header) {
+        table.header = is_fam ? Names{"FID", "IID", "PAT", "MAT", "SEX"} : Names{"FID", "IID"};
+        for (int k = 1; table.header.size() < table.columns.size(); ++k)
+            table.header.push_back(concat("PHENO", k));
+    }
     for (std::size_t c = detail::plink_id_columns(table); c > 0 && c < table.columns.size(); ++c)
         std::ranges::replace_if(
             table.columns[c], [](const auto& value) { return parse_number(value) == -9; }, "");

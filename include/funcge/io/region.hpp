@@ -2,6 +2,7 @@
 
 #include <funcge/io/tables.hpp>
 
+#include <cctype>
 #include <set>
 
 namespace funcge::io {

@@ -2,6 +2,7 @@
 
 #include <miracle/core/loss.hpp>
 #include <miracle/core/random.hpp>
+#include <miracle/core/vectors.hpp>
 
 namespace miracle {
 
@@ -11,16 +12,17 @@ inline void check_derivatives(const AnyLoss& loss, const Targets& targets) {
     constexpr double step = 1e-3;
     Random random(1);
     std::vector<double> above(targets.value.size());
-    std::vector<double> gradient(above.size());
-    std::vector<double> curvature(above.size());
+    std::vector<double> gradient(above.size(), missing);
+    std::vector<double> curvature(above.size(), missing);
     for (int attempt = 1;; ++attempt) { // a score that falls on a kink may spoil one
         for (double& score : above) score = random.uniform(-3, 3);
         loss.evaluate(above, targets, {gradient, curvature});
+        require(is_finite(sum(curvature)) && sum(curvature) > 0 && std::ranges::min(curvature) >= 0,
+                "the loss must give its curvature; where the second derivative is not positive, give a "
+                "positive bound");
         std::vector<double> below = above;
         double claimed = 0;
         for (std::size_t i = 0; i < above.size(); ++i) {
-            require(is_finite(curvature[i]) && curvature[i] >= 0, "the loss gives the curvature ",
-                    curvature[i], "; where the second derivative is not positive, give a positive bound");
             // Uphill in every score, so that errors cannot cancel.
             const double move = std::copysign(random.uniform(0.5, 1), gradient[i]);
             above[i] += step * move;

@@ -2,6 +2,8 @@
 
 #include <miracle/core/vectors.hpp>
 
+#include <utility>
+
 namespace miracle {
 
 /// A column of a sample sheet: numbers or categories, one per sample.

@@ -4,6 +4,7 @@
 
 #include <Eigen/Core>
 
+#include <cmath>
 #include <span>
 
 // Common arithmetic on arrays of doubles. Each distinct Eigen expression adds about a tenth of a

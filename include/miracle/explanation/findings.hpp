@@ -3,6 +3,8 @@
 #include <miracle/core/statistics/association.hpp>
 #include <miracle/ontology.hpp>
 
+#include <tuple>
+
 namespace miracle {
 
 /// The evidence that one pathway, gene or site goes with one task's label.

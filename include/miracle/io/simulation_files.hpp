@@ -3,6 +3,8 @@
 #include <miracle/core/io/output.hpp>
 #include <miracle/simulation.hpp>
 
+#include <map>
+
 namespace miracle::io {
 
 inline void write_knowledge(const Knowledge& knowledge, OutputFile& annotation, OutputFile& gmt) {

@@ -4,6 +4,7 @@
 #include <miracle/core/kernels/math.hpp>
 #include <miracle/core/random.hpp>
 
+#include <memory>
 #include <span>
 
 namespace miracle {

@@ -9,6 +9,7 @@
 #include <charconv>
 #include <cstdio>
 #include <list>
+#include <utility>
 
 namespace miracle::io {
 

@@ -3,6 +3,8 @@
 #include <miracle/core/io/text.hpp>
 #include <miracle/core/io/text_file.hpp>
 
+#include <utility>
+
 namespace miracle::io {
 
 inline constexpr std::size_t max_line_bytes = std::size_t{64} << 20U;

@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <map>
+#include <tuple>
 
 namespace miracle::io {
 
