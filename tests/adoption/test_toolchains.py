@@ -29,7 +29,10 @@ class Toolchains(ConsumerTest):
         packages = ["eigen>=5", "xtensor>=0.26", "catch2>=3", "rapidcheck"]
         self.call("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", *packages)
         # Those libraries want the C++ runtime that comes with them, and g++ 12 warns inside Eigen 5's dot().
-        flags = [f"-DCMAKE_EXE_LINKER_FLAGS=-L{prefix}/lib", "-DCMAKE_CXX_FLAGS=-Wno-maybe-uninitialized"]
+        flags = [
+            f"-DCMAKE_EXE_LINKER_FLAGS=-L{prefix}/lib -Wl,-rpath,{prefix}/lib",
+            "-DCMAKE_CXX_FLAGS=-Wno-maybe-uninitialized",
+        ]
         self.run_unit_tests(f"-DCMAKE_PREFIX_PATH={prefix}", "-DMIRACLE_WERROR=ON", *flags)
         for package in ("Eigen3", "xtensor", "Catch2"):
             self.assertIn(f"{package}_DIR:PATH={prefix}", (self.dir / "units/CMakeCache.txt").read_text())
