@@ -18,7 +18,7 @@ foreach(source ${sources})
     set_target_properties(${unit} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_UNIQUE_ID main)
     target_include_directories(${unit} PRIVATE tools tests ${PROJECT_BINARY_DIR}/tools)
     target_compile_definitions(${unit} PRIVATE MIRACLE_DATA="")
-    target_compile_options(${unit} PRIVATE -Wno-return-type) # a renamed main() has no implicit return
+    target_compile_options(${unit} PRIVATE -w) # the real builds check warnings; a renamed main() would draw one
     target_link_libraries(${unit} PRIVATE miracle_own Catch2::Catch2 CLI11::CLI11)
   endif()
   target_sources(${unit} PRIVATE ${source})
