@@ -12,29 +12,42 @@ struct Scaling {
     /// In standard deviations. A site that barely varied in training cannot swamp the rest.
     static constexpr T input_limit = 8;
 
-    Vector<T> mean;
-    Vector<T> factor; ///< 0 for a site that the task's training samples did not measure
+    Buffer<T> mean;
+    Buffer<T> factor; ///< 0 for a site that the task's training samples did not measure
     Matrix<T> slopes; ///< sites × covariate columns
 
     Scaling() = default;
 
     /// The arrays are padded to whole tiles.
     Scaling(Index sites, Index covariates)
-        : mean(Vector<T>::Zero(round_up(sites, tile_rows))), factor(mean),
-          slopes(Matrix<T>::Zero(mean.size(), covariates)) {}
+        : mean(round_up(sites, tile_rows)), factor(mean),
+          slopes(Matrix<T>::Zero(std::ssize(mean), covariates)) {}
 };
 
 /// A cohort's betas as a model sees them. The scaling must outlive it.
 template <class T>
 class Feed {
 public:
+    /// Where a tile's codes lie.
+    struct Tile {
+        BetaCodes::Column start; ///< empty for a view, and if the first site is absent
+        bool is_adjacent = false;
+        bool is_in_place = false; ///< a whole tile of codes follows `start`
+    };
+
     /// `probes` gives each of the model's sites in `betas`, or -1; `design` is samples × covariates.
     Feed(Betas betas, std::vector<int> probes, const Scaling<T>& scaling, Eigen::MatrixXd design)
         : betas_(std::move(betas)), scaling_(&scaling), probes_(std::move(probes)),
           design_(std::move(design)) {
-        for (Index first = 0; first < sites(); first += tile_rows)
-            is_adjacent_.push_back(
-                ProbeRun::of(&probes_[first], std::min(tile_rows, sites() - first)).is_adjacent);
+        for (Index first = 0; first < sites(); first += tile_rows) {
+            const auto run = ProbeRun::of(&probes_[first], std::min(tile_rows, sites() - first));
+            Tile& tile = tiles_.emplace_back();
+            tile.is_adjacent = run.is_adjacent;
+            if (betas_.codes() == nullptr || probes_[first] < 0) continue;
+            tile.start = betas_.codes()->column(probes_[first]);
+            tile.is_in_place = run.is_adjacent && run.count == tile_rows;
+        }
+        tiles_.emplace_back();
     }
 
     Index sites() const { return std::ssize(probes_); }
@@ -45,14 +58,17 @@ public:
 
     /// The probes of the tile that starts at site `first`.
     ProbeRun run(Index first) const {
-        return {&probes_[first], std::min(tile_rows, sites() - first), is_adjacent_[first / tile_rows] != 0};
+        return {&probes_[first], std::min(tile_rows, sites() - first), tile(first).is_adjacent};
     }
+
+    /// An empty tile follows the last.
+    const Tile& tile(Index first) const { return tiles_[static_cast<std::size_t>(first) / tile_rows]; }
 
 private:
     Betas betas_;
     const Scaling<T>* scaling_;
     std::vector<int> probes_;
-    std::vector<char> is_adjacent_;
+    std::vector<Tile> tiles_;
     Eigen::MatrixXd design_;
 };
 
@@ -80,12 +96,19 @@ public:
     ~Batch() = default;
 
     Index size() const { return std::ssize(lanes_); }
-    void reserve(Index samples) { lanes_.reserve(samples); }
-    void clear() { lanes_.clear(); }
+    void reserve(Index samples) {
+        lanes_.reserve(samples);
+        scalings_.reserve(samples);
+    }
+    void clear() {
+        lanes_.clear();
+        scalings_.clear();
+    }
 
     /// `noise` decides which of the sample's sites drop out.
     void add(const Feed<T>& feed, Index sample, std::uint64_t noise = 0) {
         lanes_.push_back({&feed, sample, noise | 1U});
+        if (std::ranges::count(scalings_, &feed.scaling()) == 0) scalings_.push_back(&feed.scaling());
     }
 
     /// Draws a pattern of kept and dropped inputs. Each sample and tile reads it from a random
@@ -117,6 +140,12 @@ private:
     MIRACLE_KERNEL void gather(Index first, Block<T> tile) const {
         alignas(line_bytes) std::array<T, P::size * tile_rows> rows;
         const Index stride = tile.stride();
+        if constexpr (Scaled)
+            for (const Scaling<T>* scaling : scalings_) {
+                const Index end = std::min(first + 2 * tile_rows, std::ssize(scaling->mean));
+                kernels::prefetch_range(scaling->mean.data(), first + tile_rows, end);
+                kernels::prefetch_range(scaling->factor.data(), first + tile_rows, end);
+            }
         for (Index column = 0; column < stride; column += P::size) {
             for (Index k = 0; k < P::size; ++k) {
                 T* row = rows.data() + k * tile_rows;
@@ -131,18 +160,19 @@ private:
 
     template <class P, bool Scaled>
     MIRACLE_KERNEL void read(const Lane& lane, Index first, T* row) const {
-        const Betas& betas = lane.feed->betas();
-        const ProbeRun run = lane.feed->run(first);
+        const Feed<T>& feed = *lane.feed;
+        const Betas& betas = feed.betas();
         if (betas.codes() == nullptr) {
             std::fill_n(row, tile_rows, missing_beta<T>);
-            betas.template read<P>(lane.sample, run, row);
+            betas.template read<P>(lane.sample, feed.run(first), row);
             return write<P, Scaled>(lane, first, nullptr, row,
                                     [row](Index j) MIRACLE_KERNEL { return P::load(row + j); });
         }
         std::array<BetaCode, tile_rows> room;
-        const BetaCode* codes = betas.codes(lane.sample, run, room);
-        const int next = first + tile_rows < lane.feed->sites() ? lane.feed->probes()[first + tile_rows] : -1;
-        write<P, Scaled>(lane, first, next < 0 ? nullptr : betas.codes()->at(lane.sample, next), row,
+        const auto& tile = feed.tile(first);
+        const BetaCode* codes =
+            tile.is_in_place ? tile.start.at(lane.sample) : betas.codes(lane.sample, feed.run(first), room);
+        write<P, Scaled>(lane, first, feed.tile(first + tile_rows).start.at(lane.sample), row,
                          [codes](Index j) MIRACLE_KERNEL { return Betas::decode<P>(codes + j); });
     }
 
@@ -173,7 +203,7 @@ private:
                 const P beta = beta_at(j);
                 const P scaled = kernels::clamp((beta - P::load(mean + j)) * P::load(factor + j),
                                                 -Scaling<T>::input_limit, Scaling<T>::input_limit);
-                (scaled * P::load(kept + j)).unless_negative(P::all(T(missing_above)) - beta).store(row + j);
+                kernels::unless_above(scaled * P::load(kept + j), beta, T(missing_above)).store(row + j);
             });
         }
     }
@@ -197,6 +227,7 @@ private:
 
     InstructionSet instructions_;
     std::vector<Lane> lanes_;
+    std::vector<const Scaling<T>*> scalings_; ///< those of the lanes, once each
     Buffer<T> kept_;
     Tiles<true> inputs_{this};
     Tiles<false> targets_{this};

@@ -66,11 +66,18 @@ public:
 #endif
     }
 
-    /// The codes from here to the end of the block are adjacent.
-    BetaCode* at(Index sample, Index probe) const {
+    /// One probe's codes. From each to the end of its block, a sample's codes are adjacent.
+    struct Column {
+        BetaCode* first = nullptr;
+        Index step = 0;
+        BetaCode* at(Index sample) const { return first + sample * step; }
+    };
+
+    Column column(Index probe) const {
         const Part& block = blocks_[probe / block_probes];
-        return block.codes + sample * block.width + probe % block_probes;
+        return {block.codes + probe % block_probes, block.width};
     }
+    BetaCode* at(Index sample, Index probe) const { return column(probe).at(sample); }
 
     /// Copies one sample's codes in or out.
     void read_row(Index sample, std::span<BetaCode> row) const {

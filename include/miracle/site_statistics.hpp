@@ -71,7 +71,7 @@ public:
         const Index stride = x.stride();
         double* const values = x.data + column;
         const auto seen = [&](Index i) MIRACLE_KERNEL {
-            return P::all(1).unless_negative(P::all(missing_above) - P::load(values + i * stride));
+            return kernels::unless_above(P::all(1), P::load(values + i * stride), missing_above);
         };
         const Index lanes = std::min<Index>(P::size, x.cols - column);
         P count = P::all(0);

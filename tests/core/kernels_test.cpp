@@ -197,9 +197,9 @@ TEMPLATE_TEST_CASE("a batch imputes, adjusts and scales as it gathers", "[kernel
     for (int k = 0; k < 101; ++k) sites.push_back(static_cast<int>(random.below(probes + 1)) - 1);
     sites[350] = -1;
     Scaling<T> scaling(std::ssize(sites), 2);
-    scaling.mean.setConstant(T(0.4));
-    scaling.factor = 10 * random_matrix<T>(scaling.mean.size(), 1, random).cwiseAbs();
-    scaling.slopes = T(0.1) * random_matrix<T>(scaling.mean.size(), 2, random);
+    std::ranges::fill(scaling.mean, T(0.4));
+    for (T& factor : scaling.factor) factor = T(10 * std::abs(random.normal()));
+    scaling.slopes = T(0.1) * random_matrix<T>(scaling.slopes.rows(), 2, random);
 
     Eigen::MatrixXd want = Eigen::MatrixXd::Zero(std::ssize(sites), samples);
     for (Index j = 0; j < want.rows(); ++j)

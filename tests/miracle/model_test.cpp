@@ -69,8 +69,8 @@ TEST_CASE("the whole model matches finite differences", "[miracle]") {
     network.add_classifier(random);
     randomise(network.parameters(), random);
     Scaling<double> scaling(14, 0);
-    scaling.mean.setConstant(0.5);
-    scaling.factor.setConstant(3);
+    std::ranges::fill(scaling.mean, 0.5);
+    std::ranges::fill(scaling.factor, 3);
     const Indices sites = sequence(14);
     const Feed<double> feed(betas, {sites.begin(), sites.end()}, scaling, Eigen::MatrixXd(5, 0));
     Batch<double> batch({});

@@ -119,8 +119,8 @@ Member<T> read_member(const Archive& in, const Json& entry, const std::shared_pt
         const Index covariates = tasks[task].covariates.width();
         require(std::ssize(slopes) == sites * covariates, "the slopes do not fit the covariates");
         Scaling<T>& scaling = member.scalings.emplace_back(sites, covariates);
-        in.fill(stored.at("mean"), scaling.mean.head(sites));
-        in.fill(stored.at("factor"), scaling.factor.head(sites));
+        in.fill(stored.at("mean"), std::span(scaling.mean).first(sites));
+        in.fill(stored.at("factor"), std::span(scaling.factor).first(sites));
         scaling.slopes.topRows(sites) = Eigen::Map<const Matrix<T>>(slopes.data(), sites, covariates);
         member.network.classifiers.push_back(
             read_perceptron<T>(in, entry.at("classifiers").at(task), ontology->pathway_nodes()));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <miracle/core/kernels/dispatch.hpp>
+#include <miracle/core/kernels/prefetch.hpp>
 
 #include <ranges>
 
@@ -15,18 +16,16 @@ struct Csr {
     Index rows = 0;
     const int* starts = nullptr;
     const int* columns = nullptr;
+    const int* row_of = nullptr;    ///< each edge's row
     const T* strengths = nullptr;   ///< the mask's values; null if all are 1
     const int* weight_of = nullptr; ///< each edge's position among the weights; null if its own
 
-    Index edges() const { return starts[rows] - starts[0]; }
+    Index edges() const { return starts[rows]; }
 
-    Csr slice(Index begin, Index end) const {
-        return {end - begin, starts + begin, columns, strengths, weight_of};
-    }
-
-    MIRACLE_KERNEL T weight(const T* weights, Index edge) const {
-        const T free = weights[weight_of != nullptr ? weight_of[edge] : edge];
-        return strengths != nullptr ? free * strengths[edge] : free;
+    /// A weight or a pack, times the edge's strength.
+    template <class Value>
+    MIRACLE_KERNEL Value scaled(const Value& value, Index edge) const {
+        return strengths != nullptr ? value * strengths[edge] : value;
     }
 };
 
@@ -40,135 +39,90 @@ MIRACLE_KERNEL inline void for_strips(Index stride, const Body& body) {
     if (column < stride) body.template operator()<line / P::size>(column);
 }
 
-/// Asks for a strip of a row, into the given level of cache.
-template <int Level = 1>
-MIRACLE_KERNEL inline void prefetch_strip(const void* start) {
-    __builtin_prefetch(start, 0, 4 - Level);
-    __builtin_prefetch(static_cast<const char*>(start) + line_bytes, 0, 4 - Level);
-}
+/// Edges whose weights are looked up together, while the arrays of the next as many are asked for.
+inline constexpr Index edge_chunk = 256;
 
-/// How many edges ahead a kernel asks for the row that it will need.
-inline constexpr Index edges_ahead = 12;
+/// The weights of edges [begin, end) times their strengths: in place, or else written to `room`.
+template <class T>
+MIRACLE_KERNEL inline const T* effective_weights(const Csr<T>& mask, const T* weights, Index begin, Index end,
+                                                 T* room) {
+    const T* found = weights + begin;
+    if (mask.weight_of != nullptr) {
+#pragma GCC unroll 4
+        for (Index i = 0; i < end - begin; ++i) room[i] = weights[mask.weight_of[begin + i]];
+        found = room;
+    }
+    if (mask.strengths == nullptr) return found;
+    for (Index i = 0; i < end - begin; ++i) room[i] = found[i] * mask.strengths[begin + i];
+    return room;
+}
 
 enum class Write { assign, add };
 
-/// y[r] = bias[r] + Σ w_e x[column_e] over row r's edges; with Write::add, y[r] replaces bias[r].
+/// y[r] = bias[r] + Σ w_e x[column_e] for rows [begin, end); with Write::add, y[r] replaces bias[r].
 template <class P, Write Mode, class T>
-MIRACLE_KERNEL inline void gather_rows(Csr<T> mask, const T* weights, const T* bias, Block<T> x, Block<T> y) {
+MIRACLE_KERNEL inline void gather_rows(Csr<T> mask, Index begin, Index end, const T* weights, const T* bias,
+                                       Block<T> x, Block<T> y) {
+    constexpr Index rows_ahead = 24;
     const Index stride = x.stride();
+    const Index last = mask.starts[end];
+    std::array<T, edge_chunk> room;
     for_strips<P>(stride, [&]<int Packs>(Index column) MIRACLE_KERNEL {
-        for (Index r = 0; r < mask.rows; ++r) {
+        const T* source = x.data + column;
+        Index e = mask.starts[begin];
+        Index chunk_begin = e;
+        Index chunk_end = e;
+        const T* chunk = weights;
+        for (Index r = begin; r < end; ++r) {
             T* out = y.data + r * stride + column;
+            if (r + rows_ahead < end) prefetch_strip(out + rows_ahead * stride);
             std::array<P, Packs> sum;
             unrolled<Packs>([&](int k) MIRACLE_KERNEL {
                 sum[k] =
                     Mode == Write::add ? P::load(out + k * P::size) : P::all(bias != nullptr ? bias[r] : 0);
             });
-            for (Index e = mask.starts[r], end = mask.starts[r + 1]; e < end; ++e) {
-                const P w = P::all(mask.weight(weights, e));
-                const T* in = x.data + mask.columns[e] * stride + column;
-                unrolled<Packs>([&](int k)
-                                    MIRACLE_KERNEL { add_product(sum[k], w, P::load(in + k * P::size)); });
+            for (const Index row_end = mask.starts[r + 1];;) {
+                for (const Index stop = std::min(row_end, chunk_end); e < stop; ++e) {
+                    const P w = P::all(chunk[e - chunk_begin]);
+                    const T* in = source + mask.columns[e] * stride;
+                    unrolled<Packs>(
+                        [&](int k) MIRACLE_KERNEL { add_product(sum[k], w, P::load(in + k * P::size)); });
+                }
+                if (e == row_end) break;
+                chunk_begin = e;
+                chunk_end = std::min(last, e + edge_chunk);
+                prefetch_range(mask.columns, chunk_end, std::min(last, chunk_end + edge_chunk));
+                prefetch_range(mask.weight_of, chunk_end, std::min(last, chunk_end + edge_chunk));
+                chunk = effective_weights(mask, weights, chunk_begin, chunk_end, room.data());
             }
             unrolled<Packs>([&](int k) MIRACLE_KERNEL { sum[k].store(out + k * P::size); });
         }
     });
 }
 
-/// y[column_e] += w_e x[r]: the transposed product.
-template <class P, bool Prefetch = true, class T>
-MIRACLE_KERNEL inline void scatter_rows(Csr<T> mask, const T* weights, Block<T> x, Block<T> y) {
-    const Index stride = x.stride();
-    const Index last = mask.starts[mask.rows] - edges_ahead;
-    for_strips<P>(stride, [&]<int Packs>(Index column) MIRACLE_KERNEL {
-        for (Index r = 0; r < mask.rows; ++r) {
-            const T* in = x.data + r * stride + column;
-            for (Index e = mask.starts[r], end = mask.starts[r + 1]; e < end; ++e) {
-                const P w = P::all(mask.weight(weights, e));
-                T* out = y.data + mask.columns[e] * stride + column;
-                if (Prefetch && e < last)
-                    prefetch_strip(y.data + mask.columns[e + edges_ahead] * stride + column);
-                unrolled<Packs>([&](int k) MIRACLE_KERNEL {
-                    P sum = P::load(out + k * P::size);
-                    add_product(sum, w, P::load(in + k * P::size));
-                    sum.store(out + k * P::size);
-                });
-            }
-        }
-    });
-}
-
-/// Adds up the lanes of a stream of packs, P::size of them at once, into consecutive outputs.
-template <class P>
-class LaneSums {
-    using T = typename P::Scalar;
-
-public:
-    /// `factors`, unless null, multiply the sums.
-    MIRACLE_KERNEL LaneSums(T* out, const T* factors) : out_(out), factors_(factors) {}
-
-    /// `waiting` lives with the caller, so that the other members can stay in registers.
-    MIRACLE_KERNEL void push(const P& pack, std::array<P, P::size>& waiting) {
-        waiting[count_++] = pack;
-        if (count_ < P::size) return;
-        std::array<P, P::size> rows;
-        unrolled<P::size>([&](int i) MIRACLE_KERNEL { rows[i] = waiting[i]; });
-        P sums = lane_sums(rows);
-        if (factors_ != nullptr) {
-            sums = sums * P::load(factors_);
-            factors_ += P::size;
-        }
-        sums.add_to(out_);
-        out_ += P::size;
-        count_ = 0;
-    }
-
-    /// The remainder takes the same arithmetic, so that where a range ends changes no bit.
-    MIRACLE_KERNEL void finish(std::array<P, P::size>& waiting) {
-        const int left = count_;
-        if (left == 0) return;
-        std::array<T, P::size> out{};
-        std::array<T, P::size> factors{};
-        T* const destination = std::exchange(out_, out.data());
-        std::copy_n(destination, left, out.data());
-        if (factors_ != nullptr) std::copy_n(std::exchange(factors_, factors.data()), left, factors.data());
-        while (count_ != 0) push(P::all(0), waiting);
-        std::copy_n(out.data(), left, destination);
-        out_ = nullptr;
-        factors_ = nullptr;
-    }
-
-private:
-    T* out_;
-    const T* factors_;
-    int count_ = 0;
-};
-
-/// gradient_e += strength_e Σ_samples a[r] b[column_e].
-template <class P, bool Prefetch = true, class T>
-MIRACLE_KERNEL inline void edge_products(Csr<T> mask, Block<T> a, Block<T> b, T* gradient) {
-    const Index last = mask.starts[mask.rows] - edges_ahead;
+/// gradient_e += strength_e Σ_samples a[r] b[column_e] for rows [begin, end).
+template <class P, class T>
+MIRACLE_KERNEL inline void row_products(Csr<T> mask, Index begin, Index end, Block<T> a, Block<T> b,
+                                        T* gradient) {
+    constexpr Index rows_ahead = 4;
+    constexpr Index edges_ahead = 12;
     const Index stride = a.stride();
-    const Index first = mask.starts[0];
+    const Index last = mask.starts[end];
     for_strips<P>(stride, [&]<int Packs>(Index column) MIRACLE_KERNEL {
-        std::array<P, P::size> waiting{};
-        LaneSums<P> sums(gradient + first, mask.strengths != nullptr ? mask.strengths + first : nullptr);
-        for (Index r = 0; r < mask.rows; ++r) {
-            std::array<P, Packs> own;
-            unrolled<Packs>(
-                [&](int k) MIRACLE_KERNEL { own[k] = P::load(a.data + r * stride + column + k * P::size); });
-            for (Index e = mask.starts[r], end = mask.starts[r + 1]; e < end; ++e) {
-                const T* other = b.data + mask.columns[e] * stride + column;
-                if (Prefetch && e < last)
-                    prefetch_strip(b.data + mask.columns[e + edges_ahead] * stride + column);
-                P sum = own[0] * P::load(other);
-                unrolled<Packs - 1>([&](int k) MIRACLE_KERNEL {
-                    add_product(sum, own[k + 1], P::load(other + (k + 1) * P::size));
-                });
-                sums.push(sum, waiting);
+        std::array<P, Packs> own{};
+        const T* source = b.data + column;
+        Index r = begin - 1;
+        Index row_end = mask.starts[begin];
+        add_lane_sums<P>(row_end, last, gradient, [&](Index e) MIRACLE_KERNEL {
+            if (__builtin_expect(e == row_end, 0)) {
+                while (row_end == e) row_end = mask.starts[++r + 1];
+                if (r + rows_ahead < end) prefetch_strip(a.data + (r + rows_ahead) * stride + column);
+                own = load_strip<P, Packs>(a.data + r * stride + column);
             }
-        }
-        sums.finish(waiting);
+            if (e % padded<int>(1) == 0) __builtin_prefetch(mask.columns + std::min(e + edge_chunk, last));
+            if (e + edges_ahead < last) prefetch_strip(source + mask.columns[e + edges_ahead] * stride);
+            return mask.scaled(strip_product<P, Packs>(own, source + mask.columns[e] * stride), e);
+        });
     });
 }
 
@@ -176,15 +130,12 @@ MIRACLE_KERNEL inline void edge_products(Csr<T> mask, Block<T> a, Block<T> b, T*
 template <class P, class T>
 MIRACLE_KERNEL inline void row_sums(Block<T> a, T* gradient) {
     const Index stride = a.stride();
-    std::array<P, P::size> waiting{};
-    LaneSums<P> sums(gradient, nullptr);
-    for (Index r = 0; r < a.rows; ++r) {
+    add_lane_sums<P>(0, a.rows, gradient, [=](Index r) MIRACLE_KERNEL {
         const T* row = a.data + r * stride;
         P sum = P::load(row);
         for (Index c = P::size; c < stride; c += P::size) sum += P::load(row + c);
-        sums.push(sum, waiting);
-    }
-    sums.finish(waiting);
+        return sum;
+    });
 }
 
 /// Runs kernel<P>(begin, end) over row ranges of about equal cost.
@@ -194,7 +145,7 @@ void for_csr_rows(const Execution& execution, const Csr<T>& mask, Index samples,
     const Index shares = workers;
     const auto boundary = [&](Index share) -> Index {
         if (share == shares) return mask.rows;
-        const auto cost_before = [&](Index row) { return mask.starts[row] - mask.starts[0] + 2 * row; };
+        const auto cost_before = [&](Index row) { return mask.starts[row] + 2 * row; };
         return *std::ranges::lower_bound(std::views::iota(Index{0}, mask.rows + 1),
                                          cost_before(mask.rows) * share / shares, {}, cost_before);
     };
@@ -211,8 +162,7 @@ template <class T>
 void csr_product(const Execution& execution, const Csr<T>& mask, const T* weights, const T* bias, Block<T> x,
                  Block<T> y) {
     for_csr_rows(execution, mask, x.cols, [&]<class P>(Index begin, Index end) MIRACLE_KERNEL {
-        gather_rows<P, Write::assign>(mask.slice(begin, end), weights,
-                                      bias != nullptr ? bias + begin : nullptr, x, y.slice(begin, end));
+        gather_rows<P, Write::assign>(mask, begin, end, weights, bias, x, y);
     });
 }
 
@@ -221,7 +171,7 @@ template <class T>
 void csr_add_product(const Execution& execution, const Csr<T>& mask, const T* weights, Block<T> x,
                      Block<T> y) {
     for_csr_rows(execution, mask, x.cols, [&]<class P>(Index begin, Index end) MIRACLE_KERNEL {
-        gather_rows<P, Write::add, T>(mask.slice(begin, end), weights, nullptr, x, y.slice(begin, end));
+        gather_rows<P, Write::add, T>(mask, begin, end, weights, nullptr, x, y);
     });
 }
 
@@ -230,7 +180,7 @@ template <class T>
 void csr_weight_gradient(const Execution& execution, const Csr<T>& mask, Block<T> adjoint, Block<T> x,
                          T* gradient) {
     for_csr_rows(execution, mask, x.cols, [&]<class P>(Index begin, Index end) MIRACLE_KERNEL {
-        edge_products<P>(mask.slice(begin, end), adjoint.slice(begin, end), x, gradient);
+        row_products<P>(mask, begin, end, adjoint, x, gradient);
     });
 }
 

@@ -206,15 +206,12 @@ void dense_weight_gradient(const Execution& execution, Block<T> adjoint, Block<T
         return add_dense_product<T>(execution, {adjoint.data, stride, 1}, {x.data, 1, stride},
                                     {adjoint.rows, x.rows, stride}, gradient, x.rows);
     for_ranges<T>(execution, x.rows, x.size(), [&]<class P>(Index begin, Index end) MIRACLE_KERNEL {
-        std::array<P, P::size> waiting{};
-        LaneSums<P> sums(gradient + begin, nullptr);
-        for (Index r = begin; r < end; ++r) {
+        add_lane_sums<P>(begin, end, gradient, [=](Index r) MIRACLE_KERNEL {
             P sum = P::all(0);
             for (Index c = 0; c < stride; c += P::size)
                 add_product(sum, P::load(adjoint.data + c), P::load(x.data + r * stride + c));
-            sums.push(sum, waiting);
-        }
-        sums.finish(waiting);
+            return sum;
+        });
     });
 }
 

@@ -2,7 +2,6 @@
 
 #include <miracle/core/kernels/pack.hpp>
 
-#include <limits>
 #include <numbers>
 
 namespace miracle::kernels {
@@ -20,6 +19,14 @@ template <class P>
 MIRACLE_KERNEL inline P sqrt(const P& x) {
     P result = x;
     take_root(result);
+    return result;
+}
+
+/// a, or 0 in the lanes in which x exceeds the limit.
+template <class P>
+MIRACLE_KERNEL inline P unless_above(const P& a, const P& x, typename P::Scalar limit) {
+    P result = a;
+    clear_above(result, x, P::all(limit));
     return result;
 }
 
@@ -49,26 +56,21 @@ constexpr std::array<T, Degree + 1> power_series() {
 template <class P, std::size_t Count>
 MIRACLE_KERNEL inline void exp2_in_place(std::array<P, Count>& t) {
     using T = typename P::Scalar;
-    constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
     constexpr int degree = sizeof(T) == 4 ? 6 : 12;
     constexpr auto terms = power_series<T, degree>();
-    constexpr int bias = std::numeric_limits<T>::max_exponent - 1;
 
     std::array<P, Count> rest;
     std::array<P, Count> power;
     unrolled<Count>([&](int i) MIRACLE_KERNEL {
-        // Truncating a positive number rounds down; -ffast-math would undo an add-and-subtract.
-        const P limited = clamp(t[i], -120, 120);
-        const auto exponent = __builtin_convertvector((limited + T(bias + 0.5)).v, typename P::Bits);
-        rest[i] = limited - P{__builtin_convertvector(exponent - bias, typename P::Vector)};
-        power[i] = {typename P::Vector(exponent << fraction_bits)};
+        rest[i] = clamp(t[i], -120, 120);
+        split_power(rest[i], power[i]);
         t[i] = P::all(terms[degree]);
     });
     unrolled<degree>([&](int k) MIRACLE_KERNEL {
         unrolled<Count>(
             [&](int i) MIRACLE_KERNEL { t[i] = multiply_add(t[i], rest[i], P::all(terms[degree - 1 - k])); });
     });
-    unrolled<Count>([&](int i) MIRACLE_KERNEL { t[i] = t[i] * power[i]; });
+    unrolled<Count>([&](int i) MIRACLE_KERNEL { apply_power(t[i], power[i]); });
 }
 
 template <class P>

@@ -2,9 +2,11 @@
 
 #include <miracle/core/buffer.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -109,6 +111,26 @@ template <class P>
 MIRACLE_KERNEL inline void add_product(P& a, const P& b, const P& c) {
     a.v += b.v * c.v;
 }
+/// Zeroes the lanes of a in which x exceeds the limit.
+template <class P>
+MIRACLE_KERNEL inline void clear_above(P& a, const P& x, const P& limit) {
+    a = a.unless_negative(limit - x);
+}
+/// Splits t, within ±120, into the nearest integer n and t − n. `power` is what apply_power needs of n.
+template <class P>
+MIRACLE_KERNEL inline void split_power(P& t, P& power) {
+    using Limits = std::numeric_limits<typename P::Scalar>;
+    constexpr int bias = Limits::max_exponent - 1;
+    // Truncating a positive number rounds down; -ffast-math would undo an add-and-subtract.
+    const auto exponent = __builtin_convertvector((t + (bias + 0.5F)).v, typename P::Bits);
+    t = t - P{__builtin_convertvector(exponent - bias, typename P::Vector)};
+    power = {typename P::Vector(exponent << (Limits::digits - 1))};
+}
+/// a ← a 2ⁿ
+template <class P>
+MIRACLE_KERNEL inline void apply_power(P& a, const P& power) {
+    a = a * power;
+}
 
 #ifdef __x86_64__
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -130,6 +152,20 @@ MIRACLE_INTRINSICS(MIRACLE_AVX2, Double4, _mm256, pd)
 MIRACLE_INTRINSICS(MIRACLE_AVX512, Float16, _mm512, ps)
 MIRACLE_INTRINSICS(MIRACLE_AVX512, Double8, _mm512, pd)
 #undef MIRACLE_INTRINSICS
+
+MIRACLE_AVX2 inline void clear_above(Float8& a, const Float8& x, const Float8& limit) {
+    a.v = _mm256_and_ps(_mm256_cmp_ps(x.v, limit.v, _CMP_LE_OQ), a.v);
+}
+MIRACLE_AVX512 inline void clear_above(Float16& a, const Float16& x, const Float16& limit) {
+    a.v = _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(x.v, limit.v, _CMP_LE_OQ), a.v);
+}
+MIRACLE_AVX512 inline void split_power(Float16& t, Float16& power) {
+    power.v = _mm512_roundscale_ps(t.v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    t.v -= power.v;
+}
+MIRACLE_AVX512 inline void apply_power(Float16& a, const Float16& power) {
+    a.v = _mm512_scalef_ps(a.v, power.v);
+}
 
 MIRACLE_AVX2 inline void widen(Float8& a, const std::uint16_t* codes) {
     const __m128i narrow = _mm_loadu_si128(reinterpret_cast<const __m128i*>(codes));
@@ -195,6 +231,7 @@ MIRACLE_KERNEL inline void transpose(std::array<P, P::size>& rows) {
     if constexpr (Step > 1) transpose<Step / 2>(rows);
 }
 
+/// Leaves in lane i of rows[0] the sum of the lanes of rows[i].
 template <int Step, class P>
 MIRACLE_KERNEL inline void fold_rows(std::array<P, P::size>& rows) {
     unrolled<Step>([&](int i) MIRACLE_KERNEL {
@@ -214,11 +251,39 @@ MIRACLE_KERNEL inline void transpose_square(const T* from, Index from_stride, T*
     unrolled<P::size>([&](int i) MIRACLE_KERNEL { rows[i].store(to + i * to_stride); });
 }
 
-/// Lane i of the result is the sum of the lanes of rows[i]. Overwrites the rows.
-template <class P>
-MIRACLE_KERNEL inline P lane_sums(std::array<P, P::size>& rows) {
-    detail::fold_rows<P::size / 2>(rows);
-    return rows[0];
+/// out[i] += the sum of the lanes of item(i), which is called in order for i in [begin, end).
+/// Where a range starts changes no bit.
+template <class P, class T, class Item>
+MIRACLE_KERNEL inline void add_lane_sums(Index begin, Index end, T* out, const Item& item) {
+    for (Index first = begin; first < end; first += P::size) {
+        const Index count = end - first;
+        __builtin_prefetch(out + std::min(first + padded<T>(1) * 8, end));
+        std::array<P, P::size> rows;
+        unrolled<P::size>([&](int i) MIRACLE_KERNEL {
+            rows[i] = __builtin_expect(i < count, 1) ? item(first + i) : P::all(0);
+        });
+        detail::fold_rows<P::size / 2>(rows);
+        const P sums = rows[0];
+        if (count >= P::size) sums.add_to(out + first);
+        else
+            for (Index i = 0; i < count; ++i) out[first + i] += sums.v[i];
+    }
+}
+
+/// Σ_k a[k] b[k], lane by lane, over Packs adjacent packs.
+template <class P, int Packs, class T>
+MIRACLE_KERNEL inline P strip_product(const std::array<P, Packs>& a, const T* b) {
+    P sum = a[0] * P::load(b);
+    unrolled<Packs - 1>([&](int k)
+                            MIRACLE_KERNEL { add_product(sum, a[k + 1], P::load(b + (k + 1) * P::size)); });
+    return sum;
+}
+
+template <class P, int Packs, class T>
+MIRACLE_KERNEL inline std::array<P, Packs> load_strip(const T* from) {
+    std::array<P, Packs> strip;
+    unrolled<Packs>([&](int k) MIRACLE_KERNEL { strip[k] = P::load(from + k * P::size); });
+    return strip;
 }
 
 template <class P>

@@ -26,6 +26,9 @@ public:
                     "a mask's strengths must lie in [0, 1], not ", strength);
             edges->is_binary = edges->is_binary && strength == 1;
         }
+        edges->row_of.reserve(edges->matrix.nonZeros());
+        for (int r = 0; r < edges->matrix.rows(); ++r)
+            edges->row_of.resize(edges->matrix.outerIndexPtr()[r + 1], r);
         edges_ = std::move(edges);
     }
 
@@ -36,7 +39,7 @@ public:
 
     /// The matrix's own arrays.
     kernels::Csr<T> csr() const {
-        return {rows(), matrix().outerIndexPtr(), matrix().innerIndexPtr(),
+        return {rows(), matrix().outerIndexPtr(), matrix().innerIndexPtr(), edges_->row_of.data(),
                 edges_->is_binary ? nullptr : matrix().valuePtr()};
     }
 
@@ -57,14 +60,13 @@ public:
     template <class Visit>
     void for_each_edge(const Visit& visit) const {
         const kernels::Csr<T> arrays = csr();
-        for (Index r = 0; r < rows(); ++r)
-            for (Index e = arrays.starts[r]; e < arrays.starts[r + 1]; ++e)
-                visit(e, r, Index{arrays.columns[e]});
+        for (Index e = 0; e < edges(); ++e) visit(e, Index{arrays.row_of[e]}, Index{arrays.columns[e]});
     }
 
 private:
     struct Edges {
         SparseMatrix<T> matrix;
+        std::vector<int> row_of;
         bool is_binary = true;
     };
     std::shared_ptr<const Edges> edges_;

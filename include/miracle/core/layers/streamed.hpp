@@ -1,6 +1,7 @@
 #pragma once
 
 #include <miracle/core/autodiff/elementwise.hpp>
+#include <miracle/core/kernels/edges.hpp>
 #include <miracle/core/layers/mask.hpp>
 
 // Masked layers whose wide side is too large to hold for a batch. They take it a tile at a time,
@@ -20,7 +21,7 @@ concept TileSource = requires(const Source& source, Index first, Block<T> tile) 
     source.fill(first, tile);
 };
 
-/// A target above this is missing. Unlike a NaN, it needs no comparison to mask.
+/// A target above this is missing. Unlike a NaN, it survives -ffast-math.
 inline constexpr double missing_above = 1.05;
 
 namespace detail {
@@ -135,7 +136,10 @@ private:
         detail::for_tiles(tape, source, sums.shares(mask_), [&](Index share, Index first, Block<T> tile) {
             const Block<T> own = sums.of(share, first, csr.rows);
             kernels::dispatch<T>(instructions, [&]<class P>() MIRACLE_KERNEL {
-                kernels::scatter_rows<P>(csr.slice(first, first + tile.rows), w, tile, own);
+                const Index last = first + tile.rows;
+                kernels::prefetch_next_tile(csr, first, last, w);
+                kernels::add_along_edges<P, kernels::Ask::ahead, T>(
+                    csr, first, last, w, {csr.row_of, tile, first}, {csr.columns, own});
             });
         });
         sums.total(tape.execution(), 1, y.block(),
@@ -147,13 +151,15 @@ private:
             if (to_input) kernels::csr_add_product(tape.execution(), csr, w, dy, tape.adjoint(x));
             if (!tape.tracks(weights)) return;
             T* gradient = weights.gradient().data();
-            detail::for_tiles(tape, source, std::min<Index>(32, divide_up(csr.rows, 8 * tile_rows)),
-                              [&](Index, Index first, Block<T> tile) {
-                                  kernels::dispatch<T>(instructions, [&]<class P>() MIRACLE_KERNEL {
-                                      kernels::edge_products<P>(csr.slice(first, first + tile.rows), tile, dy,
-                                                                gradient);
-                                  });
-                              });
+            const Index shares = std::min<Index>(32, divide_up(csr.rows, 8 * tile_rows));
+            detail::for_tiles(tape, source, shares, [&](Index, Index first, Block<T> tile) {
+                kernels::dispatch<T>(instructions, [&]<class P>() MIRACLE_KERNEL {
+                    const Index last = first + tile.rows;
+                    kernels::prefetch_next_tile(csr, first, last, gradient);
+                    kernels::edge_products<P, kernels::Ask::ahead, T>(
+                        csr, first, last, {csr.row_of, tile, first}, {csr.columns, dy}, gradient);
+                });
+            });
         });
         return y;
     }
@@ -189,29 +195,36 @@ public:
         auto* totals = tape.template scratch<Totals>(tiles);
 
         detail::for_tiles(tape, targets, d_input.shares(mask_), [&](Index share, Index first, Block<T> tile) {
-            const kernels::Csr<T> part = csr.slice(first, first + tile.rows);
+            const Index last = first + tile.rows;
             const Block<T> logits{tile.row(tile_rows), tile.rows, tile.cols};
-            const Block<T> own = d_input.of(share, first, csr.rows);
+            const kernels::EdgeEnds<T> outputs{csr.row_of, logits, first};
+            const kernels::EdgeEnds<T> inputs{csr.columns, h.block()};
+            const kernels::EdgeEnds<T> sums{csr.columns, d_input.of(share, first, csr.rows)};
             const T* w = weights.values().data();
-            std::fill_n(d_weights + part.starts[0], part.edges(), T{0});
-            std::fill_n(d_bias + first, tile.rows, T{0});
+            const T* b = bias.values().data();
+            const Index begin = csr.starts[first];
+            const Index end = csr.starts[last];
+            std::fill(d_weights + begin, d_weights + end, T{0});
+            std::fill(d_bias + first, d_bias + last, T{0});
             kernels::dispatch<T>(tape.execution().instructions, [&]<class P>() MIRACLE_KERNEL {
-                kernels::gather_rows<P, kernels::Write::assign>(part, w, bias.values().data() + first,
-                                                                h.block(), logits);
-                const Index next = part.starts[part.rows];
+                using namespace kernels;
+                fill_rows<P>(logits, b + first);
+                add_along_edges<P, Ask::nothing>(csr, first, last, w, inputs, outputs);
+                prefetch_next_tile(csr, first, last, w, d_weights);
+                prefetch_range(b, last, std::min(csr.rows, last + tile_rows));
+                prefetch_range(d_bias, last, std::min(csr.rows, last + tile_rows));
+                const Index stride = logits.stride();
                 const Index edges = csr.edges();
-                const Block<T> input = h.block();
                 totals[first / tile_rows] = to_slopes<P>(logits.data, tile, [=](Index step) MIRACLE_KERNEL {
                     // The sums that this tile scatters into, and the inputs that the next one gathers.
-                    if (step < part.edges())
-                        kernels::prefetch_strip<2>(own.row(part.columns[part.starts[0] + step]));
-                    if (step < part.edges() && next + step < edges)
-                        kernels::prefetch_strip<2>(input.row(part.columns[next + step]));
+                    if (begin + step >= end) return;
+                    prefetch_strip<2>(sums.at(begin + step, stride));
+                    if (end + step < edges) prefetch_strip<2>(inputs.at(end + step, stride));
                 });
                 if (!has_gradient) return;
-                kernels::row_sums<P>(logits, d_bias + first);
-                kernels::edge_products<P, false>(part, logits, h.block(), d_weights);
-                kernels::scatter_rows<P, false>(part, w, logits, own);
+                row_sums<P>(logits, d_bias + first);
+                edge_products<P, Ask::nothing>(csr, first, last, outputs, inputs, d_weights);
+                add_along_edges<P, Ask::nothing>(csr, first, last, w, outputs, sums);
             });
         });
         double squares = 0;
@@ -264,11 +277,10 @@ private:
             kernels::unrolled<line / P::size>([&](Index k) MIRACLE_KERNEL {
                 const Index i = step * line + k * P::size;
                 const P target = P::load(targets.data + i);
-                const P present = P::all(T(missing_above)) - target;
                 const P restored = P::all(1) / (P::load(logits + i) + 1);
-                const P residual = (restored - target).unless_negative(present);
+                const P residual = kernels::unless_above(restored - target, target, T(missing_above));
                 add_product(squares, residual, residual);
-                observed += P::all(1).unless_negative(present);
+                observed += kernels::unless_above(P::all(1), target, T(missing_above));
                 (residual * (restored - restored * restored)).store(logits + i);
             });
         }
