@@ -11,9 +11,9 @@ namespace miracle {
 inline void check_derivatives(const AnyLoss& loss, const Targets& targets) {
     constexpr double step = 1e-3;
     Random random(1);
-    std::vector<double> above(targets.value.size());
-    std::vector<double> gradient(above.size(), missing);
-    std::vector<double> curvature(above.size(), missing);
+    std::vector<double> above(targets.value.size(), missing);
+    std::vector<double> gradient = above;
+    std::vector<double> curvature = above;
     for (int attempt = 1;; ++attempt) { // a score that falls on a kink may spoil one
         for (double& score : above) score = random.uniform(-3, 3);
         loss.evaluate(above, targets, {gradient, curvature});

@@ -39,6 +39,9 @@ MIRACLE_KERNEL inline void for_strips(Index stride, const Body& body) {
     if (column < stride) body.template operator()<line / P::size>(column);
 }
 
+template <class P, int Packs>
+inline constexpr bool is_wide_strip = sizeof(P) * Packs == 2 * line_bytes;
+
 /// Edges whose weights are looked up together, while the arrays of the next as many are asked for.
 inline constexpr Index edge_chunk = 256;
 
@@ -113,7 +116,7 @@ MIRACLE_KERNEL inline void row_products(Csr<T> mask, Index begin, Index end, Blo
         const T* source = b.data + column;
         Index r = begin - 1;
         Index row_end = mask.starts[begin];
-        add_lane_sums<P>(row_end, last, gradient, [&](Index e) MIRACLE_KERNEL {
+        add_lane_sums<P, is_wide_strip<P, Packs>>(row_end, last, gradient, [&](Index e) MIRACLE_KERNEL {
             if (__builtin_expect(e == row_end, 0)) {
                 while (row_end == e) row_end = mask.starts[++r + 1];
                 if (r + rows_ahead < end) prefetch_strip(a.data + (r + rows_ahead) * stride + column);

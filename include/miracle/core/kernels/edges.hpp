@@ -60,12 +60,13 @@ MIRACLE_KERNEL inline void edge_products(Csr<T> mask, Index begin, Index end, Ed
     const Index stride = own_end.block.stride();
     const Index edges = mask.edges();
     for_strips<P>(stride, [&]<int Packs>(Index column) MIRACLE_KERNEL {
-        add_lane_sums<P>(mask.starts[begin], mask.starts[end], gradient, [=](Index e) MIRACLE_KERNEL {
-            if (Prefetch == Ask::ahead && e + tile_edges_ahead < edges)
-                prefetch_strip<2>(far_end.at(e + tile_edges_ahead, stride) + column);
-            const auto own = load_strip<P, Packs>(own_end.at(e, stride) + column);
-            return mask.scaled(strip_product<P, Packs>(own, far_end.at(e, stride) + column), e);
-        });
+        add_lane_sums<P, is_wide_strip<P, Packs>>(
+            mask.starts[begin], mask.starts[end], gradient, [=](Index e) MIRACLE_KERNEL {
+                if (Prefetch == Ask::ahead && e + tile_edges_ahead < edges)
+                    prefetch_strip<2>(far_end.at(e + tile_edges_ahead, stride) + column);
+                const auto own = load_strip<P, Packs>(own_end.at(e, stride) + column);
+                return mask.scaled(strip_product<P, Packs>(own, far_end.at(e, stride) + column), e);
+            });
     });
 }
 

@@ -252,16 +252,19 @@ MIRACLE_KERNEL inline void transpose_square(const T* from, Index from_stride, T*
 }
 
 /// out[i] += the sum of the lanes of item(i), which is called in order for i in [begin, end).
-/// Where a range starts changes no bit.
-template <class P, class T, class Item>
+/// Where a range starts changes no bit. Unrolling keeps the items in registers, but is slow to compile.
+template <class P, bool Unroll = false, class T, class Item>
 MIRACLE_KERNEL inline void add_lane_sums(Index begin, Index end, T* out, const Item& item) {
     for (Index first = begin; first < end; first += P::size) {
         const Index count = end - first;
         __builtin_prefetch(out + std::min(first + padded<T>(1) * 8, end));
         std::array<P, P::size> rows;
-        unrolled<P::size>([&](int i) MIRACLE_KERNEL {
+        const auto fetch = [&](int i) MIRACLE_KERNEL {
             rows[i] = __builtin_expect(i < count, 1) ? item(first + i) : P::all(0);
-        });
+        };
+        if constexpr (Unroll) unrolled<P::size>(fetch);
+        else
+            for (int i = 0; i < P::size; ++i) fetch(i);
         detail::fold_rows<P::size / 2>(rows);
         const P sums = rows[0];
         if (count >= P::size) sums.add_to(out + first);
