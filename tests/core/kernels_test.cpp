@@ -120,6 +120,9 @@ TEMPLATE_TEST_CASE("sparse and dense kernels equal plain loops", "[kernels]", fl
     for (const bool binary : {true, false}) {
         const Mask<T> mask = random_mask<T>(83, 61, 0.2, binary, random);
         check_layer<T>(MaskedLayer<T>(mask), edges_of(mask, true), 61, batch, random);
+        // Rows longer than a chunk of edges, and very short ones in the transpose.
+        const Mask<T> flat = random_mask<T>(9, 700, 0.45, binary, random);
+        check_layer<T>(MaskedLayer<T>(flat), edges_of(flat, true), 700, batch, random);
         const Mask<T> wide = random_mask<T>(2500, 23, 0.06, binary, random);
         check_layer<T>(StreamedEncoder<T>(wide), edges_of(wide, false), 2500, batch, random);
     }

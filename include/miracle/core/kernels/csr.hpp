@@ -69,6 +69,8 @@ MIRACLE_KERNEL inline void gather_rows(Csr<T> mask, Index begin, Index end, cons
     constexpr Index rows_ahead = 24;
     const Index stride = x.stride();
     const Index last = mask.starts[end];
+    // Very short rows wait for memory anyway, which hides the look-up of each weight.
+    const bool looks_up_singly = mask.weight_of != nullptr && mask.edges() < 4 * mask.rows;
     std::array<T, edge_chunk> room;
     for_strips<P>(stride, [&]<int Packs>(Index column) MIRACLE_KERNEL {
         const T* source = x.data + column;
@@ -84,13 +86,21 @@ MIRACLE_KERNEL inline void gather_rows(Csr<T> mask, Index begin, Index end, cons
                 sum[k] =
                     Mode == Write::add ? P::load(out + k * P::size) : P::all(bias != nullptr ? bias[r] : 0);
             });
-            for (const Index row_end = mask.starts[r + 1];;) {
-                for (const Index stop = std::min(row_end, chunk_end); e < stop; ++e) {
-                    const P w = P::all(chunk[e - chunk_begin]);
-                    const T* in = source + mask.columns[e] * stride;
-                    unrolled<Packs>(
-                        [&](int k) MIRACLE_KERNEL { add_product(sum[k], w, P::load(in + k * P::size)); });
-                }
+            const auto add_edge = [&](T weight) MIRACLE_KERNEL {
+                const P w = P::all(weight);
+                const T* in = source + mask.columns[e] * stride;
+                unrolled<Packs>([&](int k)
+                                    MIRACLE_KERNEL { add_product(sum[k], w, P::load(in + k * P::size)); });
+            };
+            const Index row_end = mask.starts[r + 1];
+            if (looks_up_singly) {
+                __builtin_prefetch(mask.columns + std::min(e + edge_chunk, last));
+                __builtin_prefetch(mask.weight_of + std::min(e + edge_chunk, last));
+                for (; e < row_end; ++e) add_edge(mask.scaled(weights[mask.weight_of[e]], e));
+            }
+            while (e < row_end) {
+                for (const Index stop = std::min(row_end, chunk_end); e < stop; ++e)
+                    add_edge(chunk[e - chunk_begin]);
                 if (e == row_end) break;
                 chunk_begin = e;
                 chunk_end = std::min(last, e + edge_chunk);
