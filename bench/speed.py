@@ -36,11 +36,11 @@ class Runner:
         runs = self.json_of([*command, "--benchmark_min_time=0.1"], threads)["benchmarks"]
         return {run["name"].split("/")[-2]: run.get("median_ms", run["real_time"] / 1e6) for run in runs}
 
-    def ours(self, name: str) -> Callable[[], Times]:
-        return lambda: self.benchmark("bench_speed", name)
+    def ours(self, name: str, threads: int = 2) -> Callable[[], Times]:
+        return lambda: self.benchmark("bench_speed", name, threads)
 
-    def single(self, program: str, name: str, threads: int = 2) -> Callable[[], float]:
-        return lambda: next(iter(self.benchmark(program, name, threads).values()))
+    def single(self, program: str, name: str) -> Callable[[], float]:
+        return lambda: next(iter(self.benchmark(program, name).values()))
 
     def pyarrow(self, suffix: str) -> Callable[[], float]:
         if not Path(f"{self.table}.gz").exists():
@@ -57,16 +57,12 @@ class Runner:
         return lambda: float(self.json_of(command, 2)["step_ms"])
 
 
-def cases(runner: Runner) -> Iterator[tuple[str, Callable[[], Times], Callable[[], float]]]:
+def cases(runner: Runner) -> Iterator[tuple[str, Callable[[], Times], Callable[[], float | Times]]]:
     large = runner.torch("miracle_torch.py")
     small = runner.torch("miracle_torch.py", "--sites 20000 --genes 8000 --pathways 1500 --steps 50")
     yield "MIRACLE step, 480,000 sites", runner.ours("miracle_large"), large
     yield "MIRACLE step, sites in no order", runner.ours("miracle_shuffled"), large
-    yield (
-        "MIRACLE step against one thread",
-        runner.ours("miracle_large"),
-        runner.single("bench_speed", "miracle_large", 1),
-    )
+    yield "MIRACLE step against one thread", runner.ours("miracle_large"), runner.ours("miracle_large", 1)
     yield "MIRACLE step, 20,000 sites", runner.ours("miracle_small"), small
     for mask in ("site_gene", "gene_pathway"):
         for product in ("forward", "input_gradient", "weight_gradient"):
@@ -102,8 +98,8 @@ def main() -> None:
         if arguments.only not in name:
             continue
         rounds = [(ours(), peer()) for _ in range(arguments.rounds)]
-        theirs = statistics.median(time for _, time in rounds)
         for kernels in rounds[0][0]:
+            theirs = statistics.median(time[kernels] if isinstance(time, dict) else time for _, time in rounds)
             own = statistics.median(times[kernels] for times, _ in rounds)
             print(f"| {name} | {kernels} | {own:.4g} | {theirs:.4g} | {theirs / own:.2f} |", flush=True)
 
