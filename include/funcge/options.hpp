@@ -89,8 +89,8 @@ struct Choice {
 /// One setting that tuning tried.
 struct Trial {
     Choice choice;
-    double
-        loss; ///< cross-validated, but under the link g saw every row; for a trait, relative to its variance
+    /// Cross-validated, but under the link g saw every row; for a trait, relative to its variance.
+    double loss;
     double selected; ///< genetic coefficients that are not zero, averaged over the folds
 };
 

@@ -211,12 +211,12 @@ private:
     template <class P>
     MIRACLE_KERNEL static const T* expected_betas(const Lane& lane, Index first, T* out) {
         const Scaling<T>& scaling = lane.feed->scaling();
-
         std::copy_n(scaling.mean.data() + first, tile_rows, out);
-        for (Index k = 0; k < scaling.slopes.cols(); ++k)
+        for (Index k = 0; k < scaling.slopes.cols(); ++k) {
+            const T covariate = lane.feed->covariate(lane.sample, k);
             for (Index j = 0; j < tile_rows; j += P::size)
-                (P::load(&scaling.slopes(first + j, k)) * lane.feed->covariate(lane.sample, k))
-                    .add_to(out + j);
+                (P::load(&scaling.slopes(first + j, k)) * covariate).add_to(out + j);
+        }
         return out;
     }
 

@@ -82,8 +82,9 @@ Explanation explain(const Data& data, const FitOptions& options = {}, const Expl
     FitOptions inner = options;
     inner.progress = meter.part();
     const TrainingSample sample(data, sequence(data.rows()), loss);
+    const AnyBasisFamily family = as_family(std::move(bases), data.input);
     const auto fit_on = [&](const Data& source, const Indices& rows) {
-        detail::Fitter<T> fitter(source, rows, inner, loss, as_family(bases, data.input), approximation);
+        detail::Fitter<T> fitter(source, rows, inner, loss, family, approximation);
         Fit fitted = fitter.run();
         return std::pair(std::move(fitted), fitter.unselected_effects());
     };

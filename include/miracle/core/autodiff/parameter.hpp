@@ -1,6 +1,7 @@
 #pragma once
 
 #include <miracle/core/buffer.hpp>
+#include <miracle/core/indices.hpp>
 
 #include <Eigen/Core>
 
@@ -44,7 +45,7 @@ using Parameters = std::vector<Parameter<T>*>;
 
 template <class T>
 Parameters<T> joined(Parameters<T> first, const Parameters<T>& second) {
-    for (Parameter<T>* parameter : second) first.push_back(parameter);
+    append(first, second);
     return first;
 }
 

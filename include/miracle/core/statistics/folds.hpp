@@ -71,8 +71,12 @@ inline Indices assign_folds(const Indices& units, const Indices& strata, Index f
             return std::pair(share, sizes[fold]);
         };
         Index best = 0;
+        auto least = crowding(best);
         for (Index fold = 1; fold < folds; ++fold)
-            if (crowding(fold) < crowding(best)) best = fold;
+            if (const auto own = crowding(fold); own < least) {
+                least = own;
+                best = fold;
+            }
         sizes[best] += std::ssize(members[unit]);
         for (const Index row : members[unit]) {
             fold_of[row] = best;
