@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
 
-file(STRINGS include/miracle/core/version.hpp version_line REGEX "version = ")
+file(STRINGS include/miracle/core/support/version.hpp version_line REGEX "version = ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(miracle VERSION ${version} LANGUAGES CXX
         DESCRIPTION "Interpretable neural models for genomics: MIRACLE and FuncGE")

@@ -32,8 +32,8 @@ void time_ge_step(benchmark::State& state, const Execution& execution, const GeS
               start.data() + problem.design.position(shape.active_genes), drops ? 10 : 0.5);
     funcge::PublishedTrainer<float> trainer(
         problem, start, drops ? funcge::Mcp{3, 3, 3} : funcge::Mcp{0.02, 0.01, 3},
-        drops ? funcge::AnyApproximation(funcge::LocalLinear{}) : funcge::LocalQuadratic{}, options, 5e-4,
-        Random(1));
+        drops ? funcge::AnyApproximation(funcge::LocalLinear{}) : funcge::LocalQuadratic{}, options.network,
+        execution, 5e-4, Random(1));
     report_median(state, shape.genes > 100 ? 25 : 500, [&] { trainer.advance_to(trainer.steps() + 1); });
     state.counters["active_inputs"] = static_cast<double>(trainer.active_inputs());
 }

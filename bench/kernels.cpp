@@ -1,6 +1,7 @@
 #include "masks.hpp"
 #include "speed.hpp"
 
+#include <miracle/core/algebra/cholesky.hpp>
 #include <miracle/core/layers/masked.hpp>
 
 namespace bench {
@@ -29,9 +30,26 @@ void time_product(benchmark::State& state, const Execution& execution, const std
         benchmark::ClobberMemory();
     }
 }
+
+/// Our dense routines beside Eigen's, as a user's build without -march has them. Both use one thread.
+void add_dense(Index size) {
+    const auto time = [size](const std::string& label, Eigen::MatrixXd (*work)(const Eigen::MatrixXd&)) {
+        benchmark::RegisterBenchmark(concat(label, "/", size).c_str(), [=](benchmark::State& state) {
+            Eigen::setNbThreads(1);
+            const Eigen::MatrixXd a = Eigen::MatrixXd::Identity(size, size).array() + 0.5;
+            for ([[maybe_unused]] auto step : state) benchmark::DoNotOptimize(work(a));
+        });
+    };
+    using Dense = Eigen::MatrixXd;
+    time("dense_product/ours", [](const Dense& a) { return product(a, a); });
+    time("dense_product/eigen", [](const Dense& a) -> Dense { return a * a; });
+    time("cholesky/ours", [](const Dense& a) { return Cholesky(a).solve(a.col(0)); });
+    time("cholesky/eigen", [](const Dense& a) -> Dense { return a.llt().solve(a.col(0)); });
+}
 } // namespace
 
 void add_kernels() {
+    for (const Index size : {100, 1000}) add_dense(size);
     for (const std::string mask : {"site_gene", "gene_pathway"})
         for (const auto& kind : {std::pair{"/forward", Product::forward},
                                  {"/input_gradient", Product::input_gradient},

@@ -2,8 +2,8 @@
 
 #include <miracle/core/kernels/pack.hpp>
 #include <miracle/io/knowledge_files.hpp>
-#include <miracle/ontology.hpp>
-#include <miracle/simulation.hpp>
+#include <miracle/ontology/ontology.hpp>
+#include <miracle/simulation/cohorts.hpp>
 
 namespace bench {
 

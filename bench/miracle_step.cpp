@@ -34,7 +34,8 @@ void time_step(benchmark::State& state, const Execution& execution, const Knowle
     Random random(1);
     detail::EnsembleTraining<float, AnyWeighting> ensemble(study, study.all_rows(), options, Uniform{});
     auto prepared = ensemble.prepare(knowledge, {study.all_rows(), {}}, random);
-    Trainer<float, AnyWeighting> trainer(prepared.member.network, prepared.data, options, Uniform{}, random);
+    TrainingStep<float, AnyWeighting> trainer(prepared.member.network, prepared.data, options, Uniform{},
+                                              random);
     trainer.begin_stage(options.stages[0].rate, false);
     Index count = 0;
     const auto next_step = [&] {

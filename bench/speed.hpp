@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/core/execution.hpp>
+#include <miracle/core/support/execution.hpp>
 
 #include <benchmark/benchmark.h>
 

@@ -26,7 +26,8 @@ target_compile_options(test_support PRIVATE -O0)
 add_test(NAME build COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target tests)
 set_tests_properties(build PROPERTIES FIXTURES_SETUP built TIMEOUT 3600)
 
-miracle_add_tests(core core/kernels_test.cpp core/autodiff_test.cpp core/statistics_test.cpp)
+miracle_add_tests(core core/kernels_test.cpp core/autodiff_test.cpp core/statistics_test.cpp
+                  core/algebra_test.cpp)
 if(NOT MIRACLE_SANITIZE)
   target_compile_options(test_core PRIVATE -O2) # as users get the kernels
 endif()
@@ -37,9 +38,11 @@ target_compile_definitions(test_wide_kernels PRIVATE MIRACLE_PORTABLE_BYTES=64)
 miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp miracle/weighting_test.cpp
                   miracle/evaluation_test.cpp miracle/explanation_test.cpp)
 miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitting_test.cpp
-                  funcge/inference_test.cpp)
+                  funcge/inference_test.cpp funcge/families_test.cpp)
 miracle_add_tests(readers miracle/readers_test.cpp funcge/genotypes_test.cpp funcge/specimens_test.cpp)
 target_compile_definitions(test_readers PRIVATE MIRACLE_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
+add_test(NAME specimens COMMAND test_readers [specimens])
+set_tests_properties(specimens PROPERTIES SKIP_RETURN_CODE 77 FIXTURES_REQUIRED built)
 
 # Under the sanitizers the examples would take minutes, and reach nothing that the tests do not.
 if(NOT MIRACLE_SANITIZE)

@@ -9,7 +9,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS common/report.htm
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-add_library(miracle_common STATIC common/chart.cpp common/command_line.cpp common/console.cpp common/report.cpp)
+add_library(miracle_common STATIC common/chart.cpp common/command_line.cpp common/console.cpp common/report.cpp
+            common/run_directory.cpp)
 target_include_directories(miracle_common PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(miracle_common SYSTEM PRIVATE ${MUSTACHE_INCLUDE_DIR})
 target_link_libraries(miracle_common PRIVATE miracle_own CLI11::CLI11)
@@ -24,6 +25,7 @@ function(miracle_add_program name)
   endif()
 endfunction()
 
-miracle_add_program(miracle miracle/main.cpp miracle/inputs.cpp miracle/train.cpp miracle/cv.cpp
-                    miracle/explain.cpp miracle/sections.cpp miracle/apply.cpp)
-miracle_add_program(funcge funcge/main.cpp funcge/inputs.cpp funcge/fit.cpp funcge/sections.cpp funcge/apply.cpp)
+foreach(name miracle funcge)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  miracle_add_program(${name} ${sources})
+endforeach()

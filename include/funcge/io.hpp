@@ -4,5 +4,6 @@
 
 #include <funcge/io/genotypes.hpp>
 #include <funcge/io/model_file.hpp>
-#include <funcge/io/phenotypes.hpp>
+#include <funcge/io/new_rows.hpp>
+#include <funcge/io/simulation_files.hpp>
 #include <funcge/io/tables.hpp>

@@ -4,15 +4,13 @@
 
 #include <miracle/core/engine.hpp>
 #include <miracle/core/statistics/components.hpp>
-#include <miracle/core/version.hpp>
-#include <miracle/evaluation.hpp>
-#include <miracle/explanation/attribution.hpp>
+#include <miracle/core/statistics/curves.hpp>
+#include <miracle/core/statistics/named_losses.hpp>
+#include <miracle/core/support/version.hpp>
+#include <miracle/evaluation/tables.hpp>
 #include <miracle/explanation/explain.hpp>
-#include <miracle/simulation.hpp>
-#include <miracle/training.hpp>
-#include <miracle/weighting/grad_norm.hpp>
-#include <miracle/weighting/group_dro.hpp>
-#include <miracle/weighting/mgda.hpp>
-#include <miracle/weighting/pwinval.hpp>
-#include <miracle/weighting/random_weights.hpp>
-#include <miracle/weighting/uniform.hpp>
+#include <miracle/explanation/tables.hpp>
+#include <miracle/network/tables.hpp>
+#include <miracle/simulation/cohorts.hpp>
+#include <miracle/training/tables.hpp>
+#include <miracle/weighting/named.hpp>

@@ -33,7 +33,7 @@ extern std::vector<miracle::Cohort> cohorts;
 class Routes(ConsumerTest):
     def test_find_package_in_a_moved_prefix(self):
         prefix = self.moved_prefix()
-        self.assertTrue((prefix / "share/doc/miracle/docs/../include/funcge/options.hpp").exists())
+        self.assertTrue((prefix / "share/doc/miracle/docs/../include/funcge/tuning/options.hpp").exists())
         self.build_and_run(f"-DCMAKE_PREFIX_PATH={prefix}")
 
     def test_fetch_content_with_clang_and_no_openmp(self):

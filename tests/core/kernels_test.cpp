@@ -1,8 +1,8 @@
 #include "support/numerics.hpp"
 
-#include <miracle/batch.hpp>
 #include <miracle/core/layers/dense.hpp>
 #include <miracle/core/layers/masked.hpp>
+#include <miracle/data/batch.hpp>
 
 namespace {
 
@@ -17,15 +17,15 @@ struct Edge {
 
 /// A layer's product and gradients for the adjoint `dy`.
 template <class T>
-struct Outcome {
+struct Results {
     Matrix<T> y, dx, dw, db;
-    bool operator==(const Outcome&) const = default;
+    bool operator==(const Results&) const = default;
 };
 
 template <class T, class Layer>
-Outcome<double> by_plain_loops(const std::vector<Edge>& edges, const Layer& layer, const Matrix<T>& x,
+Results<double> by_plain_loops(const std::vector<Edge>& edges, const Layer& layer, const Matrix<T>& x,
                                const Matrix<T>& dy) {
-    Outcome<double> want{Eigen::MatrixXd::Zero(dy.rows(), dy.cols()),
+    Results<double> want{Eigen::MatrixXd::Zero(dy.rows(), dy.cols()),
                          Eigen::MatrixXd::Zero(x.rows(), x.cols()),
                          Eigen::MatrixXd::Zero(std::ssize(edges), 1), Eigen::MatrixXd::Zero(dy.rows(), 1)};
     for (Index i = 0; i < x.cols(); ++i) {
@@ -48,8 +48,8 @@ void check_layer(Layer layer, const std::vector<Edge>& edges, Index inputs, Inde
     randomise<T>({&layer.weights, &layer.bias}, random);
     const Matrix<T> x = random_matrix<T>(inputs, batch, random);
     const Matrix<T> dy = random_matrix<T>(layer.bias.size(), batch, random);
-    const Outcome<double> want = by_plain_loops(edges, layer, x, dy);
-    Outcome<T> on_one_thread;
+    const Results<double> want = by_plain_loops(edges, layer, x, dy);
+    Results<T> on_one_thread;
     for (const Execution& execution : every_execution()) {
         CAPTURE(name(execution.instructions), execution.threads, batch);
         layer.weights.gradient().setZero();
@@ -58,7 +58,7 @@ void check_layer(Layer layer, const std::vector<Edge>& edges, Index inputs, Inde
         const Var<T> in = tape.input(x);
         const Var<T> y = layer(tape, in);
         tape.backward(multiply(tape, y, tape.constant(dy)));
-        const Outcome<T> got{y.matrix(), tape.gradient(in), layer.weights.gradient(), layer.bias.gradient()};
+        const Results<T> got{y.matrix(), tape.gradient(in), layer.weights.gradient(), layer.bias.gradient()};
         CHECK(largest_difference(got.y, want.y) < tolerance<T>);
         CHECK(largest_difference(got.dx, want.dx) < tolerance<T>);
         CHECK(largest_difference(got.dw, want.dw) < tolerance<T>);
@@ -160,13 +160,13 @@ TEMPLATE_TEST_CASE("the fused decoder equals a plain loop and ignores missing be
             slopes(j, i) = static_cast<T>(2 * (restored - values(i, j)) * restored * (1 - restored));
             ++observed;
         }
-    const Outcome<double> want = by_plain_loops(edges, decoder, h, slopes);
+    const Results<double> want = by_plain_loops(edges, decoder, h, slopes);
 
     const Betas betas = coded(values);
     const Indices all = sequence(sites);
     const Scaling<T> scaling(sites, 0);
     const Feed<T> feed(betas, {all.begin(), all.end()}, scaling, Eigen::MatrixXd(batch_size, 0));
-    Outcome<T> on_one_thread;
+    Results<T> on_one_thread;
     for (const Execution& execution : every_execution()) {
         Batch<T> batch(execution);
         for (Index i = 0; i < batch_size; ++i) batch.add(feed, i);
@@ -176,7 +176,7 @@ TEMPLATE_TEST_CASE("the fused decoder equals a plain loop and ignores missing be
         const Var<T> in = tape.input(h);
         const Var<T> error = decoder.squared_error(tape, in, batch.targets());
         tape.backward(weighted_sum(tape, std::array{Term<T>{error, observed}}));
-        const Outcome<T> got{error.matrix(), tape.gradient(in), decoder.weights.gradient(),
+        const Results<T> got{error.matrix(), tape.gradient(in), decoder.weights.gradient(),
                              decoder.bias.gradient()};
         CHECK(error.scalar() == Approx(squares / observed).epsilon(tolerance<T>));
         CHECK(largest_difference(got.dx, want.dx) < tolerance<T>);

@@ -61,7 +61,7 @@ TEST_CASE("every kind of input gives the same integrals", "[basis]") {
     const Projection project{.basis = basis};
     const MatrixXd want = project(Expansions{basis, coefficients}, sequence(3));
     const auto values_at = [&](const std::vector<double>& positions) {
-        return outer_product(coefficients, basis_values(basis, positions));
+        return product_transposed(coefficients, basis_values(basis, positions));
     };
 
     Curves curves{evenly_spaced(0, 2, 30), values_at(evenly_spaced(0, 2, 30))};
@@ -84,7 +84,7 @@ TEST_CASE("too few points give a tame curve", "[basis]") {
     const AnyBasis basis = BSpline::even({0, 10}, 20);
     const MatrixXd fitted =
         Smoother(basis).coefficients(Sequences{{{4}, {3}}, {{2, 8}, {1, 5}}, {{5, 5, 5.001}, {1, 3, 2}}});
-    const MatrixXd curves = outer_product(fitted, basis_values(basis, std::vector{0.0, 5.0, 10.0}));
+    const MatrixXd curves = product_transposed(fitted, basis_values(basis, std::vector{0.0, 5.0, 10.0}));
     CHECK(largest_difference(curves, (MatrixXd(3, 3) << 3, 3, 3, 1, 3, 5, 2, 2, 2).finished()) < 0.15);
 }
 

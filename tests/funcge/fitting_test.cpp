@@ -7,12 +7,8 @@
 using namespace funcge;
 
 namespace {
-AnyLoss loss_of(Family family) {
-    if (family == Family::cox) return Cox{};
-    return family == Family::binary ? AnyLoss(CrossEntropy{}) : AnyLoss(SquaredError{});
-}
 
-LinearProblem small_problem(Family family) {
+LinearProblem small_problem(const Family& family) {
     const Simulation simulation = simulate_curves({.samples = 80, .family = family});
     LinearProblem problem = TrainingSample(simulation.data, sequence(80), loss_of(family))
                                 .on(BSpline::even({0, 1}, 6), {})
@@ -33,7 +29,8 @@ const FitOptions quick_linear{.basis_sizes = {12}, .forms = {Form::linear}};
 } // namespace
 
 TEST_CASE("the solvers end where no coordinate can lower the objective", "[fitting]") {
-    const LinearProblem problem = small_problem(GENERATE(Family::gaussian, Family::binary, Family::cox));
+    const LinearProblem problem =
+        small_problem(GENERATE(Family::gaussian, Family::binary, Family::cox, Family::poisson));
     const Design& design = problem.design;
     const MatrixXd x = design.columns(sequence(design.size()));
     const MatrixXd penalty = problem.plus_penalty(MatrixXd::Zero(x.cols(), x.cols()), sequence(x.cols()));
@@ -73,7 +70,7 @@ TEST_CASE("the published algorithm takes plain gradient steps on the approximate
     const Mcp mcp{0.2, 0.1, 3};
     constexpr double frobenius = 0.03;
     PublishedTrainer<double> trainer(problem, RidgeSolver(problem).solve().coefficients, mcp,
-                                     LocalQuadratic{}, options, frobenius, Random(1));
+                                     LocalQuadratic{}, options.network, {}, frobenius, Random(1));
     trainer.advance_to(2);
     MatrixXd b = trainer.sparse_layer();
     Perceptron<double> dense = trainer.dense_layers();
@@ -148,8 +145,8 @@ TEST_CASE("a link keeps its g on other coefficients, and its loss has the right 
     const Data data = simulate_curves({.samples = 100, .softplus = true}).data;
     const LinearProblem problem =
         TrainingSample(data, sequence(100), SquaredError{}).on(BSpline::even({0, 1}, 6), {}).problem;
-    RefinementTrainer<float> trainer(problem, RidgeSolver(problem).solve().coefficients, Form::index, {}, 0,
-                                     Random(1));
+    RefinementTrainer<float> trainer(problem, RidgeSolver(problem).solve().coefficients, Form::index, {}, {},
+                                     0, Random(1));
     trainer.advance_to(100);
     const Predictor index = trainer.predictor();
     const auto link = std::make_shared<const Link>(index, problem.design);
@@ -191,9 +188,10 @@ TEST_CASE("the reported effects of a linear model add up to its score", "[fittin
     const VectorXd scores = model.scores(data);
     for (Index i = 0; i < 6; ++i) {
         const Eigen::Vector4d z(1, data.exposures[0].numbers[i], i % 3 == 2 ? 1 : 0, i % 3 == 0 ? 1 : 0);
-        const VectorXd per_term =
-            model.effects.scalars.head(4) + data.covariates[0].numbers[i] * model.effects.scalars.tail(4) +
-            outer_product(model.effects.coefficients, std::get<Genes>(data.input).values.middleRows(i, 1));
+        const VectorXd per_term = model.effects.scalars.head(4) +
+                                  data.covariates[0].numbers[i] * model.effects.scalars.tail(4) +
+                                  product_transposed(model.effects.coefficients,
+                                                     std::get<Genes>(data.input).values.middleRows(i, 1));
         CHECK(scores[i] == Approx(z.dot(per_term)).margin(1e-9));
     }
     data.exposures[1].categories[0] = "d";

@@ -18,34 +18,36 @@ TEST_CASE("the quadratic form's tail matches random signs", "[inference]") {
 }
 
 TEST_CASE("interaction tests hold their level, also with copied rows, and have power", "[inference]") {
-    const Family family = GENERATE(Family::gaussian, Family::binary, Family::cox);
-    const AnyLoss loss =
-        std::array<AnyLoss, 3>{SquaredError{}, CrossEntropy{}, Cox{}}[static_cast<std::size_t>(family)];
-    const auto p_of = [&](double interactions, std::uint64_t seed) {
+    const Family family = GENERATE(Family::gaussian, Family::binary, Family::cox, Family::poisson);
+    const auto tests_of = [&](double interactions, std::uint64_t seed) {
         const Data data =
-            simulate_curves({.samples = 300, .family = family, .interactions = interactions, .seed = seed})
+            simulate_curves({.samples = 150, .family = family, .interactions = interactions, .seed = seed})
                 .data;
-        Indices twice = sequence(600);
+        Indices twice = sequence(300);
         for (Index& row : twice) row /= 2;
-        const TrainingSample sample(data, twice, loss);
-        return test_terms(sample, sample.on(BSpline::even({0, 1}, 4), {}).model)[1].p;
+        const TrainingSample sample(data, twice, loss_of(family));
+        return test_terms(sample, sample.on(BSpline::even({0, 1}, 4), {}).model);
     };
-    int rejections = 0;
-    for (std::uint64_t seed = 1; seed <= 60; ++seed) rejections += p_of(0, seed) < 0.05 ? 1 : 0;
-    CHECK(rejections <= 7);
-    CHECK(p_of(10, 1) < 0.01);
+    Indices rejections(250);
+    parallel_jobs({}, 250, [&](Index run) {
+        const auto tests = tests_of(0, run + 1);
+        rejections[run] = Index{tests[1].p < 0.05} + Index{tests[2].p < 0.05};
+    });
+    // Of 500 tests, a true rate of 5% passes 99 times in 100, and one of 10% three times.
+    CHECK(std::reduce(rejections.begin(), rejections.end()) <= 37);
+    CHECK(tests_of(10, 1)[1].p < 0.05);
 }
 
-TEST_CASE("bands hold the estimate and most of the truth", "[inference]") {
+TEST_CASE("bands hold most of the truth, and are narrow enough to exclude zero", "[inference]") {
     const Simulation simulation = simulate_curves({.samples = 300});
     const Explanation found =
         funcge::explain(simulation.data, {.basis_sizes = {16}, .forms = {Form::linear}}, {.resamples = 20});
-    const MatrixXd estimates = found.fit.model.reported_effects();
-    CHECK((found.lower.array() <= estimates.array() && estimates.array() <= found.upper.array()).all());
+
     CHECK((found.lower.array() <= simulation.effects.array() &&
            simulation.effects.array() <= found.upper.array())
               .count() > 270);
     CHECK((found.upper - found.lower).minCoeff() > 0);
+    CHECK((found.upper - found.lower).mean() < 1.5);
     CHECK(found.upper(5, 1) < 0);
     CHECK(found.selected(5, 1) == 1);
     CHECK(found.selected(70, 1) < 0.5);

@@ -20,8 +20,9 @@ TEST_CASE("survival quantities match R's survival package under any order of the
     CHECK(7 * Cox{Ties::breslow}.evaluate(scores, outcome.targets(), {}) ==
           Approx(12.8333224099).epsilon(1e-10));
     CHECK(concordance(scores, outcome) == Approx(0.586206896552).epsilon(1e-10));
-    CHECK(7 * as_vector(scores).dot(cox_hessian_times(scores, outcome.targets(), as_vector(scores)).col(0)) ==
-          Approx(4.16579743263).epsilon(1e-10));
+    CHECK(
+        7 * as_vector(scores).dot(Cox::hessian_times(scores, outcome.targets(), as_vector(scores)).col(0)) ==
+        Approx(4.16579743263).epsilon(1e-10));
     const BaselineHazard baseline = BaselineHazard::estimate(scores, outcome);
     CHECK(baseline.survival(0, 0.5) == 1);
     CHECK(baseline.survival(1, 4) == Approx(std::exp(-0.410023839794 * std::exp(1))).epsilon(1e-10));

@@ -10,10 +10,11 @@
 namespace {
 const std::filesystem::path specimens = std::filesystem::path(MIRACLE_DATA) / "formats" / "genotypes";
 
-bool has_specimens() {
-    const bool found = std::filesystem::is_directory(specimens);
-    if (!found) std::cout << "skipped: the real data are not beside the checkout\n";
-    return found;
+/// Catch2 2 cannot skip, so these tests run apart, and leave with the status that CTest reports as skipped.
+void skip_without_specimens() {
+    if (std::filesystem::is_directory(specimens)) return;
+    std::cout << "skipped: the real data are not beside the checkout\n" << std::flush;
+    std::_Exit(77);
 }
 
 funcge::Genotypes specimen(const std::string& name, const std::string& region,
@@ -30,8 +31,8 @@ bool same(const Eigen::MatrixXd& a, const Eigen::MatrixXd& b) {
 }
 } // namespace
 
-TEST_CASE("real .bed files equal PLINK's own .raw", "[specimens]") {
-    if (!has_specimens()) return;
+TEST_CASE("real .bed files equal PLINK's own .raw", "[.][specimens]") {
+    skip_without_specimens();
     for (const auto& [bed, raw, region] :
          {std::array<std::string, 3>{"plink_vcf_lct/LCT", "derived/LCT.raw.gz", "2"},
           {"plink_ibd/sample", "derived/ibd_sample.raw", "0"},
@@ -41,8 +42,8 @@ TEST_CASE("real .bed files equal PLINK's own .raw", "[specimens]") {
 }
 
 #ifdef MIRACLE_HTSLIB
-TEST_CASE("real VCFs equal bcftools' calls and dosages", "[specimens]") {
-    if (!has_specimens()) return;
+TEST_CASE("real VCFs equal bcftools' calls and dosages", "[.][specimens]") {
+    skip_without_specimens();
     const auto expected = [](const std::string& name, std::size_t step, bool doses) {
         std::vector<double> values;
         miracle::io::RecordReader reader(specimens / "derived" / name);
@@ -71,8 +72,8 @@ TEST_CASE("real VCFs equal bcftools' calls and dosages", "[specimens]") {
     CHECK(same(specimen("vcf_1000g/chr22.vcf.gz", region).dosages, whole.dosages.middleCols(100, 100)));
 }
 
-TEST_CASE("the specification's valid VCFs are read, or refused for a true reason", "[specimens]") {
-    if (!has_specimens()) return;
+TEST_CASE("the specification's valid VCFs are read, or refused for a true reason", "[.][specimens]") {
+    skip_without_specimens();
     int read = 0;
     for (const auto& entry : std::filesystem::recursive_directory_iterator(specimens / "vcf_hts_specs")) {
         if (entry.path().extension() != ".vcf") continue;

@@ -1,6 +1,7 @@
 #include "support/catch.hpp"
 #include "support/files.hpp"
 
+#include <miracle/formats/table_writer.hpp>
 #include <miracle/io/cohort_files.hpp>
 #include <miracle/io/knowledge_files.hpp>
 

@@ -136,7 +136,8 @@ TEST_CASE_METHOD(Planted, "a warm training step allocates nothing", "[training]"
     Ensemble ensemble(study, study.all_rows(), quick, Uniform{});
     const long at_first = allocations();
     auto prepared = ensemble.prepare(knowledge, ensemble.split(0), random);
-    Trainer<float, AnyWeighting> trainer(prepared.member.network, prepared.data, quick, PwInVal{}, random);
+    TrainingStep<float, AnyWeighting> trainer(prepared.member.network, prepared.data, quick, PwInVal{},
+                                              random);
     trainer.begin_stage(1e-3, false);
     long warm = 0;
     for (int epoch = 0; epoch < 3; ++epoch) {
@@ -222,4 +223,80 @@ TEST_CASE_METHOD(Planted, "a saved model predicts the same, and a damaged one is
     CHECK_THROWS_WITH(io::load_model(scratch.write("altered", bytes)), mentions("checksum"));
     bytes[8] = 99;
     CHECK_THROWS_WITH(io::load_model(scratch.write("newer", bytes)), mentions("format version 99"));
+}
+
+TEST_CASE_METHOD(Planted, "MIRACLE's model of a fold owes nothing to its held-out rows", "[training]") {
+    quick.top_sites = GENERATE(0, 40);
+    Eigen::MatrixXd values = values_of(cohorts[0].betas);
+    cohorts[0].betas = Betas::view(values, cohorts[0].betas.samples(), cohorts[0].betas.probes());
+    cohorts[0].covariates = {{.name = "age", .numbers = {values.col(0).begin(), values.col(0).end()}}};
+    const Study study(cohorts);
+    const Split split = study.hold_out(0.25, Random(1));
+    const Scratch scratch;
+    const auto stored = [&] {
+        io::save_model(fit_rows(Study(cohorts), split.kept, knowledge, quick, AnyWeighting(Uniform{})).model,
+                       scratch / "model");
+        return contents(scratch / "model");
+    };
+    const auto change = [&](Index row) {
+        const auto [task, sample, label, unit] = study[row];
+        cohorts[task].labels[sample] = 1 - label;
+        if (task > 0) return;
+        values.row(sample) = values.row(sample).array().square();
+        cohorts[0].covariates[0].numbers[sample] = 100;
+    };
+    const std::string before = stored();
+    for (const Index row : split.held_out) change(row);
+    CHECK((stored() == before));
+    change(split.kept[0]);
+    CHECK((stored() != before));
+}
+
+TEST_CASE_METHOD(Planted, "a checkpoint is found only by the run that made it", "[training]") {
+    struct KeyTaker : Checkpoints {
+        std::optional<std::string> load(std::uint64_t key) override {
+            throw std::range_error(std::to_string(key));
+        }
+        bool is_due(std::uint64_t /*key*/, bool /*is_finished*/) override { return false; }
+        void save(std::uint64_t /*key*/, const std::string& /*bytes*/) override {}
+    };
+    quick.checkpoints = std::make_shared<KeyTaker>();
+    Eigen::MatrixXd values = values_of(cohorts[0].betas);
+    cohorts[0].betas = Betas::view(values, cohorts[0].betas.samples(), cohorts[0].betas.probes());
+    const auto key = [&](const AnyWeighting& policy = PwInVal{}) -> std::string {
+        try {
+            fit_any(cohorts, knowledge, quick, policy);
+        } catch (const std::range_error& taken) {
+            return taken.what();
+        }
+        return "";
+    };
+    Names keys{key(), key(PwInVal{{0.7}})};
+    REQUIRE(key() == keys[0]);
+    for (Index sample = 0; sample < 10; ++sample) { // training and validation samples alike
+        values(sample, 7) /= 2;
+        keys.push_back(key());
+    }
+    quick.schedule = [](int, int epoch, LossWeights& weights) {
+        weights.beta = epoch == 3 ? 1 : weights.beta;
+    };
+    keys.push_back(key());
+    struct Doubled {
+        static Family family() { return Family::binary; }
+        static double evaluate(Values scores, const Targets& targets, const Derivatives& derivatives) {
+            const double value = CrossEntropy::evaluate(scores, targets, derivatives);
+            for (double& slope : derivatives.gradient) slope *= 2;
+            return 2 * value;
+        }
+    };
+    cohorts[1].loss = Doubled{};
+    keys.push_back(key());
+    CHECK(distinct(keys).size() == keys.size());
+}
+
+TEST_CASE_METHOD(Planted, "a task of counts predicts their mean", "[training]") {
+    cohorts[0].loss = Poisson{};
+    for (double& label : cohorts[0].labels) label = 1000 + 2000 * label;
+    const Eigen::VectorXd means = fit_any({cohorts[0]}, knowledge, {}).model.predict(cohorts[0].betas).values;
+    CHECK(r_squared(as_values(means), cohorts[0].labels) > 0.6);
 }

@@ -1,3 +1,4 @@
+import math
 import random
 
 from harness import DATA, ProgramTest, needs_data, read_json, read_table
@@ -44,6 +45,17 @@ class Fitting(ProgramTest):
         self.call("funcge", "predict", "--model", "out/model.funcge", *files, "--times", "0.1,1", "--out", "p.tsv")
         for row in read_table(self.dir / "p.tsv"):
             self.assertGreaterEqual(float(row["survival_0.1"]), float(row["survival_1"]))
+
+    def test_counts(self):
+        self.call("funcge", "simulate", "--out", "sim", "--family", "poisson", "--test-samples", 100)
+        counts = ["--pheno", "sim/pheno.tsv", "--outcome", "y", "--family", "poisson", "--env", "z1,z2"]
+        self.call("funcge", "fit", *CURVES, *counts, "--out", "out")
+        self.assertAlmostEqual(read_json(self.dir / "out/metrics.json")["scalar_effects"]["z2"], 0.8, delta=0.15)
+        model = ["--model", "out/model.funcge"]
+        self.call("funcge", "predict", *model, *CURVES, "--pheno", "sim/test.tsv", "--out", "p.tsv")
+        pairs = zip(read_table(self.dir / "p.tsv"), read_table(self.dir / "sim/test.tsv"), strict=True)
+        errors = [abs(math.log(float(found["prediction"])) - float(row["true_score"])) for found, row in pairs]
+        self.assertLess(sum(errors) / len(errors), 0.2)
 
     def test_every_basis_and_form(self):
         self.call("funcge", "simulate", "--out", "sim", "--samples", 200)

@@ -1,4 +1,4 @@
-"""Includes point down only."""
+"""A folder is a layer, and includes point down only."""
 
 import graphlib
 import re
@@ -6,71 +6,91 @@ import unittest
 from pathlib import Path
 
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
-ENGINE = ["base", "kernels", "algebra", "statistics", "autodiff", "layers", "optimisers", "engine"]
-# A header belongs to the first layer whose pattern it matches, and may include its own and those listed.
-LAYERS = {
-    "kernels": (r"miracle/core/kernels/", ["base"]),
-    "algebra": (r"miracle/core/linear_algebra", ["base", "kernels"]),
-    "statistics": (r"miracle/core/statistics/", ["base", "algebra"]),
-    "autodiff": (r"miracle/core/autodiff/", ["base", "kernels", "statistics"]),
-    "layers": (r"miracle/core/layers/", ["base", "kernels", "autodiff"]),
-    "optimisers": (r"miracle/core/optimisers/", ["base", "kernels", "autodiff"]),
-    "engine": (r"miracle/core/engine", ENGINE),
-    "core io": (r"miracle/core/io/", ["base", "layers"]),
-    "base": (r"miracle/core/\w+\.hpp", []),
-    "weighting": (r"miracle/weighting/", ["base"]),
-    "miracle io": (r"miracle/io", [*ENGINE, "core io", "miracle"]),
-    "explanation": (r"miracle/explanation/", [*ENGINE, "miracle"]),
-    "miracle umbrella": (r"miracle/miracle\.hpp", [*ENGINE, "weighting", "miracle", "explanation"]),
-    "miracle": (r"miracle/\w+\.hpp", [*ENGINE, "weighting"]),
-    "vocabulary": (r"funcge/common", ENGINE),
-    "policies": (r"funcge/(basis|loss|penalty)/", ["vocabulary"]),
-    "funcge io": (r"funcge/io", [*ENGINE, "core io", "vocabulary", "policies", "funcge"]),
-    "inference": (r"funcge/inference/", [*ENGINE, "policies", "funcge"]),
-    "funcge umbrella": (r"funcge/funcge\.hpp", ["base", "policies", "funcge", "inference"]),
-    "funcge": (r"funcge/(linear/)?\w+\.hpp", [*ENGINE, "vocabulary", "policies"]),
+# Each folder, with those directly below it. A header may include its own folder's headers, and any further down.
+BELOW = {
+    "miracle/core/support": "",
+    "miracle/core/kernels": "miracle/core/support",
+    "miracle/core/algebra": "miracle/core/kernels",
+    "miracle/core/statistics": "miracle/core/algebra",
+    "miracle/core/autodiff": "miracle/core/statistics",
+    "miracle/core/layers": "miracle/core/autodiff",
+    "miracle/core/optimisers": "miracle/core/autodiff",
+    "miracle/core": "miracle/core/layers miracle/core/optimisers",
+    "miracle/formats": "miracle/core",
+    "miracle/data": "miracle/core",
+    "miracle/ontology": "miracle/core",
+    "miracle/weighting": "miracle/core",
+    "miracle/network": "miracle/data miracle/ontology",
+    "miracle/simulation": "miracle/data miracle/ontology",
+    "miracle/training": "miracle/network miracle/weighting",
+    "miracle/evaluation": "miracle/training",
+    "miracle/explanation": "miracle/evaluation",
+    "miracle/io": "miracle/formats miracle/network miracle/simulation",
+    "miracle": "miracle/explanation miracle/io",
+    "funcge/support": "miracle/core",
+    "funcge/basis": "funcge/support",
+    "funcge/family": "funcge/support",
+    "funcge/penalty": "funcge/support",
+    "funcge/data": "funcge/basis funcge/family",
+    "funcge/simulation": "funcge/data",
+    "funcge/solvers": "funcge/data funcge/penalty",
+    "funcge/networks": "funcge/solvers",
+    "funcge/tuning": "funcge/networks",
+    "funcge/inference": "funcge/tuning",
+    "funcge/io": "miracle/formats funcge/networks funcge/simulation",
+    "funcge": "funcge/inference funcge/io",
 }
 FOR_MODELS = r"[a-z_]+|(unsupported/)?Eigen/\w+|xtensor/.*|omp\.h|immintrin\.h|sys/mman\.h|unistd\.h"
+MODELS = ["miracle/miracle.hpp", "funcge/funcge.hpp"]
+READERS = ["miracle/io.hpp", "funcge/io.hpp"]
 
 HEADERS = {
     str(path.relative_to(INCLUDE)): re.findall(r'^#include [<"](.+)[>"]', path.read_text(), re.MULTILINE)
     for path in INCLUDE.rglob("*.hpp")
 }
+LAYERS = {name: below.split() for name, below in BELOW.items()}
 
 
-def layer(header):
-    return next(name for name, (pattern, _) in LAYERS.items() if re.match(pattern, header))
+def folder(header):
+    return str(Path(header).parent)
+
+
+def reached(graph, starts):
+    found, waiting = set(), list(starts)
+    while waiting:
+        if (node := waiting.pop()) not in found:
+            found.add(node)
+            waiting += graph.get(node, [])
+    return found
 
 
 class Layers(unittest.TestCase):
     def test_includes_point_down(self):
-        self.assertEqual({layer(header) for header in HEADERS}, set(LAYERS))
+        self.assertEqual({folder(header) for header in HEADERS}, set(LAYERS))
         upward = [
             f"{header} includes {other}"
             for header, included in HEADERS.items()
             for other in included
-            if other in HEADERS and layer(other) not in [layer(header), *LAYERS[layer(header)][1]]
+            if other in HEADERS and folder(other) not in reached(LAYERS, [folder(header)])
         ]
         self.assertEqual(upward, [])
 
-    def test_no_header_reaches_itself(self):
-        order = list(graphlib.TopologicalSorter(HEADERS).static_order())
-        self.assertLess(order.index("miracle/core/error.hpp"), order.index("funcge/funcge.hpp"))
+    def test_nothing_reaches_itself(self):
+        for graph in (HEADERS, LAYERS):
+            self.assertLessEqual(set(graph), set(graphlib.TopologicalSorter(graph).static_order()))
+
+    def test_only_the_documented_headers_lie_outside_a_layer(self):
+        loose = {header for header in HEADERS if folder(header) in ("miracle", "miracle/core", "funcge")}
+        self.assertEqual(loose, {*MODELS, *READERS, "miracle/core/engine.hpp", "miracle/core/xtensor.hpp"})
 
     def test_the_models_need_only_eigen_xtensor_and_openmp(self):
-        foreign = [
-            f"{header} includes {other}"
-            for header, included in HEADERS.items()
-            for other in included
-            if not layer(header).endswith("io") and other not in HEADERS and not re.fullmatch(FOR_MODELS, other)
-        ]
-        self.assertEqual(foreign, [])
+        foreign = reached(HEADERS, MODELS) - set(HEADERS)
+        self.assertEqual({other for other in foreign if not re.fullmatch(FOR_MODELS, other)}, set())
 
     def test_an_umbrella_reaches_every_header(self):
-        reached, waiting = set(), ["miracle/miracle.hpp", "miracle/io.hpp", "funcge/funcge.hpp", "funcge/io.hpp"]
-        while waiting:
-            header = waiting.pop()
-            if header in HEADERS and header not in reached:
-                reached.add(header)
-                waiting += HEADERS[header]
-        self.assertEqual(set(HEADERS) - reached, set())
+        self.assertEqual(set(HEADERS) - reached(HEADERS, MODELS + READERS), set())
+
+    def test_the_shared_layers_know_no_biology(self):
+        words = re.compile(r"\bgeo\b|geo_|sentrix|illumina|plink|\bfid\b|\bbetas\b|\bprobe|methyl", re.IGNORECASE)
+        shared = [header for header in HEADERS if header.startswith(("miracle/core/", "miracle/formats/"))]
+        self.assertEqual([header for header in shared if words.search((INCLUDE / header).read_text())], [])

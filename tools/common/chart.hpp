@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/core/indices.hpp>
+#include <miracle/core/support/indices.hpp>
 
 #include <optional>
 

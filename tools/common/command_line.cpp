@@ -1,6 +1,6 @@
 #include "command_line.hpp"
 
-#include <miracle/core/version.hpp>
+#include <miracle/core/support/version.hpp>
 
 #include <CLI/CLI.hpp>
 
@@ -79,6 +79,8 @@ int run_command(const std::string& program, const Command& command, std::span<ch
         return app.exit(error) == 0 ? 0 : 2;
     }
     invocation.execution.validate();
+    invocation.inputs = options.inputs();
+    miracle::append(invocation.inputs, app.get_config_ptr()->results());
     command.run(invocation);
     if (!std::cout.flush()) miracle::fail("cannot write to standard output");
     return 0;
@@ -112,6 +114,17 @@ template Options& Options::add(const std::string&, double&, const std::string&);
 template Options& Options::add(const std::string&, Names&, const std::string&);
 template Options& Options::add(const std::string&, std::vector<Index>&, const std::string&);
 template Options& Options::add(const std::string&, std::vector<double>&, const std::string&);
+
+Options& Options::input(const std::string& name, std::string& path, const std::string& help) {
+    inputs_.push_back(&path);
+    return add(name, path, help);
+}
+
+Names Options::inputs() const {
+    Names paths;
+    for (const std::string* path : inputs_) paths.push_back(*path);
+    return paths;
+}
 
 Options& Options::flag(const std::string& name, bool& value, const std::string& help, bool when_given) {
     return describe(app_.add_flag_callback(

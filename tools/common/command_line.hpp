@@ -2,8 +2,8 @@
 
 #include "console.hpp"
 
-#include <miracle/core/execution.hpp>
-#include <miracle/core/indices.hpp>
+#include <miracle/core/support/execution.hpp>
+#include <miracle/core/support/indices.hpp>
 
 #include <memory>
 #include <span>
@@ -24,12 +24,16 @@ struct Invocation {
     miracle::Execution execution;
     Console console;
     std::string command_line;
+    Names inputs; ///< the files that the options name, which no output may replace
 };
 
 /// One command's options. It keeps CLI11, which is slow to compile, in one source file.
 class Options {
 public:
     explicit Options(CLI::App& app) : app_(app) {}
+
+    /// What the options added by input() hold.
+    Names inputs() const;
 
     /// Starts a heading of the help text.
     void group(std::string heading) { group_ = std::move(heading); }
@@ -38,6 +42,8 @@ public:
     template <class T>
     Options& add(const std::string& name, T& value, const std::string& help);
 
+    /// For a file that the command reads.
+    Options& input(const std::string& name, std::string& path, const std::string& help);
     /// A flag that sets `value` to `when_given`.
     Options& flag(const std::string& name, bool& value, const std::string& help, bool when_given = true);
 
@@ -51,6 +57,13 @@ public:
                           [&value](std::size_t k) { value = static_cast<Enum>(k); });
     }
 
+    /// For a policy that the library finds by name.
+    Options& choice(const std::string& name, std::string& value, std::span<const std::string_view> names,
+                    const std::string& help) {
+        return add_choice(name, {names.begin(), names.end()}, std::ranges::find(names, value) - names.begin(),
+                          help, [&value, names](std::size_t k) { value = names[k]; });
+    }
+
     /// Of the option added last.
     void required();
 
@@ -62,6 +75,7 @@ private:
     CLI::App& app_;
     CLI::Option* last_ = nullptr;
     std::string group_ = "Options";
+    std::vector<const std::string*> inputs_;
 };
 
 struct Command {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <miracle/core/indices.hpp>
-#include <miracle/core/progress.hpp>
+#include <miracle/core/support/indices.hpp>
+#include <miracle/core/support/progress.hpp>
 
 namespace tools {
 

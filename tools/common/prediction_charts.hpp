@@ -2,7 +2,7 @@
 
 #include "chart.hpp"
 
-#include <miracle/core/statistics/metrics.hpp>
+#include <miracle/core/statistics/curves.hpp>
 
 // Figures of predictions against outcomes, for both programs.
 
@@ -19,32 +19,15 @@ inline Series thinned(Series series, std::size_t most = 1500) {
     return series;
 }
 
-inline Series roc_curve(Series series, miracle::Values scores, miracle::Values labels) {
-    const double cases = miracle::as_vector(labels).sum();
-    series.x = series.y = {1};
-    miracle::for_each_tie(scores, [&](std::span<const miracle::Index> tie) {
-        series.x.push_back(series.x.back());
-        series.y.push_back(series.y.back());
-        for (const miracle::Index i : tie) {
-            if (labels[i] == 1) series.y.back() -= 1 / cases;
-            else series.x.back() -= 1 / (static_cast<double>(labels.size()) - cases);
-        }
-    });
-    return thinned(std::move(series));
+inline Series drawn(Series style, miracle::Points points) {
+    style.x = std::move(points.x);
+    style.y = std::move(points.y);
+    return thinned(std::move(style));
 }
 
-/// The share of cases against the mean probability, in bins of equal size.
-inline Series calibration_curve(Series series, miracle::Values probabilities, miracle::Values labels,
-                                std::size_t samples) {
-    const miracle::Indices order = miracle::sorted_order(probabilities);
-    const std::size_t bins = std::min(order.size(), std::clamp<std::size_t>(samples / 15, 3, 10));
-    for (std::size_t bin = 0; bin < bins; ++bin) {
-        const miracle::Indices members(order.data() + bin * order.size() / bins,
-                                       order.data() + (bin + 1) * order.size() / bins);
-        series.x.push_back(miracle::as_vector(miracle::take(probabilities, members)).mean());
-        series.y.push_back(miracle::as_vector(miracle::take(labels, members)).mean());
-    }
-    return series;
+/// About 15 samples to a bin.
+inline miracle::Index calibration_bins(std::size_t samples) {
+    return std::clamp<miracle::Index>(static_cast<miracle::Index>(samples / 15), 3, 10);
 }
 
 inline Chart roc_chart(const std::string& title) {

@@ -1,8 +1,7 @@
 #include "report.hpp"
-
 #include "report_page.hpp"
 
-#include <miracle/core/version.hpp>
+#include <miracle/core/support/version.hpp>
 
 #include <kainjow/mustache.hpp>
 

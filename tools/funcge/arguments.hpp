@@ -2,7 +2,7 @@
 
 #include "common/command_line.hpp"
 
-#include <funcge/options.hpp>
+#include <funcge/funcge.hpp>
 
 namespace tools {
 
@@ -18,18 +18,11 @@ struct InputArguments {
     std::string pheno;
 };
 
-enum class BasisKind { bspline, fourier, wavelet, monomial, power, exponential };
-inline constexpr std::array<std::string_view, 6> basis_names{"bspline",  "fourier", "wavelet",
-                                                             "monomial", "power",   "exponential"};
-
-enum class ApproximationKind { linear, quadratic };
-inline constexpr std::array<std::string_view, 2> approximation_names{"linear", "quadratic"};
-
 /// What `fit` and its relatives read and how they fit.
 struct FitArguments {
     InputArguments input;
     std::string out;
-    miracle::Family family = miracle::Family::gaussian;
+    std::string family = "gaussian";
     std::string outcome;
     std::string event;
     Names cases;
@@ -40,18 +33,14 @@ struct FitArguments {
     std::string group;
 
     funcge::FitOptions options;
-    BasisKind basis = BasisKind::bspline;
+    funcge::NamedBases bases;
     std::vector<Index> degree; ///< one, or none
-    int moments = 1;
-    std::vector<double> knots;
-    std::vector<double> exponents;
 
     Names forms;
-    ApproximationKind approximation = ApproximationKind::linear;
+    std::string approximation = "linear";
     funcge::Ties ties = funcge::Ties::efron;
-    Index folds = 5;
-    Index resamples = 60;
-    double level = 0.95;
+    funcge::CvOptions cv;
+    funcge::ExplainOptions explanation;
 };
 
 struct PredictArguments {
@@ -67,13 +56,9 @@ inline constexpr std::array<std::string_view, 2> design_names{"curves", "genes"}
 struct SimulateArguments {
     std::string out;
     DesignKind design = DesignKind::curves;
-    miracle::Family family = miracle::Family::gaussian;
-    Index samples = 500;
+    std::string family = "gaussian";
+    funcge::SimulationOptions options; ///< its samples are those for training
     Index test_samples = 1000;
-    Index genes = 500;
-    bool softplus = false;
-    double noise = 0.1;
-    double interactions = 1;
 };
 
 void fit(const FitArguments& arguments, Invocation& invocation);

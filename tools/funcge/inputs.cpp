@@ -15,6 +15,13 @@ void note_imputed(const MatrixXd& values, std::string_view what, Console& consol
 }
 } // namespace
 
+Invocation& reading(Invocation& invocation, const InputArguments& arguments) {
+    if (!arguments.genotypes.empty())
+        for (const io::Path& file : io::genotype_files(arguments.genotypes))
+            invocation.inputs.push_back(file);
+    return invocation;
+}
+
 io::NamedInput read_input(const InputArguments& arguments, const Panel& trained, Console& console) {
     require(std::ranges::count(Names{arguments.curves, arguments.genotypes, arguments.genes}, "") == 2,
             "give exactly one of --curves, --genotypes and --genes");
@@ -43,8 +50,10 @@ io::NamedInput read_input(const InputArguments& arguments, const Panel& trained,
 }
 
 io::NamedData read_data(const FitArguments& arguments, Console& console) {
-    require(arguments.family != Family::gaussian || arguments.cases.size() + arguments.controls.size() == 0,
-            "--case and --control do not go with --family gaussian");
+    const Family family = family_named(arguments.family);
+    require(family.range == Range::flag || family.range == Range::time ||
+                arguments.cases.size() + arguments.controls.size() == 0,
+            "--case and --control do not go with --family ", family.name);
     for (const auto& column : arguments.categorical)
         require(std::ranges::count(arguments.exposures, column) +
                         std::ranges::count(arguments.covariates, column) >
@@ -55,7 +64,7 @@ io::NamedData read_data(const FitArguments& arguments, Console& console) {
     require(std::ranges::count(arguments.exposures, "main") == 0,
             "an exposure cannot be named 'main', which the results use");
     io::NamedData named = io::join(read_input(arguments.input, {}, console), phenotypes,
-                                   {arguments.family,
+                                   {family,
                                     arguments.outcome,
                                     arguments.event,
                                     {arguments.cases, arguments.controls},

@@ -2,10 +2,13 @@
 
 #include "arguments.hpp"
 
+#include <funcge/data/panel.hpp>
 #include <funcge/io/phenotypes.hpp>
-#include <funcge/panel.hpp>
 
 namespace tools {
+
+/// Adds the files that go with the genotypes to the invocation's inputs.
+Invocation& reading(Invocation& invocation, const InputArguments& arguments);
 
 /// `trained` supplies the region of a model's genotypes where none is given.
 funcge::io::NamedInput read_input(const InputArguments& arguments, const funcge::Panel& trained,

@@ -5,14 +5,14 @@ namespace {
 
 void declare_input(Options& options, InputArguments& a) {
     options.group("Input, one of");
-    options.add("--curves FILE", a.curves, "A wide table with positions in the header, or a long one");
+    options.input("--curves FILE", a.curves, "A wide table with positions in the header, or a long one");
     options.add("--value COLUMN", a.value, "The long table's column of values");
     options.add("--position COLUMN", a.position, "The long table's column of positions");
-    options.add("--genotypes FILE", a.genotypes, "PLINK .bed or .raw, VCF or BCF");
+    options.input("--genotypes FILE", a.genotypes, "PLINK .bed or .raw, VCF or BCF");
     options.add("--region CHR[:FROM-TO]", a.region, "The genotypes to read; needed except to predict");
-    options.add("--map FILE", a.map, "A .bim or .map with a .raw file's positions");
+    options.input("--map FILE", a.map, "A .bim or .map with a .raw file's positions");
     options.flag("--calls-only", a.calls_only, "Use a VCF's GT although it has DS");
-    options.add("--genes FILE", a.genes, "A table of samples by scalar genes");
+    options.input("--genes FILE", a.genes, "A table of samples by scalar genes");
     options.group("Data");
 }
 
@@ -33,14 +33,14 @@ void declare_tuning(Options& options, FitArguments& a) {
     options.group("Method");
     options.add("--tuning-folds K", o.folds, "Folds for tuning");
 
-    options.choice("--approximation NAME", a.approximation, approximation_names,
+    options.choice("--approximation NAME", a.approximation, funcge::approximation_names,
                    "Of the MCP; only linear gives exact zeros");
-    options.choice("--ties NAME", a.ties, funcge::ties_names, "Tied times in the Cox loss");
-    options.choice("--basis NAME", a.basis, basis_names, "The kind of basis");
+    options.choice("--ties NAME", a.ties, miracle::ties_names, "Tied times in the Cox loss");
+    options.choice("--basis NAME", a.bases.kind, funcge::basis_names, "The kind of basis");
     options.add("--degree D", a.degree, "Of B-splines; by default 3, and 1 for up to 16 positions");
-    options.add("--knots A,B", a.knots, "Interior knots of B-splines, instead of even ones");
-    options.add("--moments M", a.moments, "Vanishing moments of wavelets; 1 is Haar");
-    options.add("--exponents A,B", a.exponents,
+    options.add("--knots A,B", a.bases.knots, "Interior knots of B-splines, instead of even ones");
+    options.add("--moments M", a.bases.wavelets.moments, "Vanishing moments of wavelets; 1 is Haar");
+    options.add("--exponents A,B", a.bases.exponents,
                 "Powers or exponential rates, of the position scaled to [0, 1]");
     options.add("--hidden N,M", o.network.hidden, "The dense layers' widths");
     options.choice("--activation NAME", o.network.activation, miracle::activation_names, "Between them");
@@ -53,7 +53,7 @@ void declare_tuning(Options& options, FitArguments& a) {
 
 void declare_data(Options& options, FitArguments& a) {
     declare_input(options, a.input);
-    options.add("--pheno FILE", a.input.pheno, "Sample ids, outcomes, exposures and covariates").required();
+    options.input("--pheno FILE", a.input.pheno, "Sample ids, outcomes, exposures and covariates").required();
     options.add("--outcome COLUMN", a.outcome, "The trait, the class or the time").required();
     options.choice("--family NAME", a.family, miracle::family_names, "The kind of outcome").required();
     options.add("--out DIR", a.out, "Where the results go").required();
@@ -73,21 +73,21 @@ void declare_fit(Options& options, FitArguments& a) {
 
 void declare_cv(Options& options, FitArguments& a) {
     declare_data(options, a);
-    options.add("--folds K", a.folds, "Folds");
+    options.add("--folds K", a.cv.folds, "Folds");
     declare_tuning(options, a);
 }
 
 void declare_explain(Options& options, FitArguments& a) {
     declare_data(options, a);
-    options.add("--resamples N", a.resamples, "Refits behind the bands; 0 gives the tests alone");
-    options.add("--level P", a.level, "The bands' confidence level");
+    options.add("--resamples N", a.explanation.resamples, "Refits behind the bands; 0 gives the tests alone");
+    options.add("--level P", a.explanation.level, "The bands' confidence level");
     declare_tuning(options, a);
 }
 
 void declare_predict(Options& options, PredictArguments& a) {
     declare_input(options, a.input);
-    options.add("--model FILE", a.model, "A model.funcge").required();
-    options.add("--pheno FILE", a.input.pheno, "The rows to predict, with their exposures and covariates");
+    options.input("--model FILE", a.model, "A model.funcge").required();
+    options.input("--pheno FILE", a.input.pheno, "The rows to predict, with their exposures and covariates");
     options.add("--times A,B", a.times, "For cox: add the probability of surviving to these times");
     options.add("--out FILE", a.out, "The table to write; - is standard output");
 }
@@ -96,12 +96,12 @@ void declare_simulate(Options& options, SimulateArguments& a) {
     options.add("--out DIR", a.out, "Where the files go").required();
     options.choice("--design NAME", a.design, design_names, "Functional or scalar inputs");
     options.choice("--family NAME", a.family, miracle::family_names, "The kind of outcome");
-    options.add("--samples N", a.samples, "Samples in pheno.tsv");
+    options.add("--samples N", a.options.samples, "Samples in pheno.tsv");
     options.add("--test-samples N", a.test_samples, "Further samples, in test.tsv");
-    options.add("--gene-count N", a.genes, "Genes of the scalar design");
-    options.flag("--softplus", a.softplus, "Pass the linear predictor through softplus");
-    options.add("--noise SD", a.noise, "Of a trait");
-    options.add("--interactions W", a.interactions, "Scales the interactions; 0 removes them");
+    options.add("--gene-count N", a.options.genes, "Genes of the scalar design");
+    options.flag("--softplus", a.options.softplus, "Pass the linear predictor through softplus");
+    options.add("--noise SD", a.options.noise, "Of a trait");
+    options.add("--interactions W", a.options.interactions, "Scales the interactions; 0 removes them");
 }
 
 } // namespace

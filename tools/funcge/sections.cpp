@@ -1,5 +1,4 @@
 #include "sections.hpp"
-
 #include "common/prediction_charts.hpp"
 
 #include <map>
@@ -80,21 +79,6 @@ Chart gene_chart(const Model& model, const Bands& bands, Index term) {
     return chart;
 }
 
-/// Kaplan and Meier's curve.
-Series survival_curve(Series series, const Outcome& outcome) {
-    series.x = {0};
-    series.y = {1};
-    auto at_risk = static_cast<double>(outcome.size());
-    for_each_time(outcome.targets(), false, [&](std::span<const Index> tied) {
-        double deaths = 0;
-        for (const Index i : tied) deaths += outcome.events()[i];
-        series.x.push_back(outcome.values()[tied[0]]);
-        series.y.push_back(series.y.back() * (1 - deaths / at_risk));
-        at_risk -= static_cast<double>(tied.size());
-    });
-    return thinned(std::move(series));
-}
-
 } // namespace
 
 std::string describe_term(const Model& model, Index term) {
@@ -136,8 +120,7 @@ Section scalars_section(const Model& model) {
     Section section{"Exposures and covariates",
                     "Their own effects, where the genetic input is zero.",
                     {{"term", "estimate"}}};
-    for (Index k = model.family == Family::cox ? 1 : 0;
-         k < std::min<Index>(model.effects.scalars.size(), 100); ++k)
+    for (Index k = model.first_scalar(); k < std::min<Index>(model.effects.scalars.size(), 100); ++k)
         section.table.push_back({model.effects.scalar_names[k], significant(model.effects.scalars[k])});
     return section;
 }
@@ -196,31 +179,32 @@ Section tuning_section(const std::vector<Trial>& trials, const Choice& choice) {
     return section;
 }
 
-Section prediction_section(std::string heading, std::string text, Family family, const Numbers& predictions,
-                           const Outcome& outcome) {
+Section prediction_section(std::string heading, std::string text, const Family& family,
+                           const Numbers& predictions, const Outcome& outcome) {
     Section section{std::move(heading), std::move(text)};
-    if (family == Family::gaussian)
+    if (family.range == Range::number || family.range == Range::non_negative)
         section.charts.push_back(observed_chart("Observed against predicted", predictions, outcome.values()));
-    if (family == Family::binary) {
+    if (family.range == Range::flag) {
         const Series style{"", Mark::line, 0, {}, {}};
         section.charts = {roc_chart("ROC"), calibration_chart("Calibration")};
-        section.charts[0].series = {roc_curve(style, predictions, outcome.values())};
+        section.charts[0].series = {drawn(style, roc_curve(predictions, outcome.values()))};
         section.charts[1].series = {
-            calibration_curve(style, predictions, outcome.values(), predictions.size())};
+            drawn(style, miracle::calibration_curve(predictions, outcome.values(),
+                                                    calibration_bins(predictions.size())))};
     }
-    if (family != Family::cox) return section;
+    if (family.range != Range::time) return section;
     Chart& chart =
         section.charts.emplace_back(Chart{"Survival by predicted risk", "Time", "Share without an event"});
     const Indices order = miracle::sorted_order(predictions);
     for (int third = 0; third < 3; ++third) {
         const Indices rows(order.begin() + third * std::ssize(order) / 3,
                            order.begin() + (third + 1) * std::ssize(order) / 3);
-        chart.series.push_back(survival_curve({std::array{"lowest third", "middle", "highest"}[third],
-                                               Mark::steps,
-                                               std::array{0, -1, 1}[third],
-                                               {},
-                                               {}},
-                                              outcome.rows(rows)));
+        chart.series.push_back(drawn({std::array{"lowest third", "middle", "highest"}[third],
+                                      Mark::steps,
+                                      std::array{0, -1, 1}[third],
+                                      {},
+                                      {}},
+                                     kaplan_meier(outcome.rows(rows))));
     }
     return section;
 }

@@ -2,7 +2,7 @@
 
 #include "common/report.hpp"
 
-#include <funcge/model.hpp>
+#include <funcge/tuning/fit_record.hpp>
 
 // The parts of FuncGE's reports.
 
@@ -22,7 +22,7 @@ std::string describe_term(const funcge::Model& model, Index term);
 Section effects_section(const funcge::Model& model, const Bands& bands);
 Section scalars_section(const funcge::Model& model);
 Section tuning_section(const std::vector<funcge::Trial>& trials, const funcge::Choice& choice);
-Section prediction_section(std::string heading, std::string text, miracle::Family family,
+Section prediction_section(std::string heading, std::string text, const miracle::Family& family,
                            const Numbers& predictions, const funcge::Outcome& outcome);
 
 } // namespace tools

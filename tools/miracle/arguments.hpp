@@ -2,8 +2,9 @@
 
 #include "common/command_line.hpp"
 
-#include <miracle/options.hpp>
-#include <miracle/simulation.hpp>
+#include <miracle/explanation/explain.hpp>
+#include <miracle/simulation/cohorts.hpp>
+#include <miracle/weighting/named.hpp>
 
 namespace tools {
 
@@ -25,8 +26,8 @@ struct TrainArguments {
 
     miracle::FitOptions options;
     std::string top_sites = options.top_sites == 0 ? "all" : std::to_string(options.top_sites);
-    std::size_t weighting = 0; ///< a position in weighting_names
-    std::vector<double> thresholds{0.9};
+    std::string weighting = "uniform";
+    miracle::PwInVal pwinval;
     // One value for all stages, or one each.
     std::vector<Index> epochs{options.stages[0].epochs, options.stages[1].epochs, options.stages[2].epochs};
     std::vector<double> rates{options.stages[0].rate, options.stages[1].rate, options.stages[2].rate};
@@ -38,24 +39,19 @@ struct TrainArguments {
     double checkpoint_seconds = 10;
     double holdout = 0;
     std::string model; ///< to extend
-    Index folds = 5;
-    Index repeats = 3;
-    Names baselines{"ridge"};
-    Index resamples = 100;
+    miracle::CvOptions cv;
+    Names baselines; ///< empty leaves those of `cv`
+    Index resamples = miracle::ExplainOptions{}.resamples;
 };
-
-inline constexpr std::array<std::string_view, 6> weighting_names{"uniform",  "pwinval",  "rw",
-                                                                 "groupdro", "gradnorm", "mgda"};
 
 struct ApplyArguments {
     std::string model;
     std::string betas;
     std::string samples;
-    Names tasks;
+    miracle::PredictOptions options;
     Names wanted_samples; ///< to attribute
     std::string out = "-";
     bool m_values = false;
-    double min_coverage = 0.5;
 };
 
 struct SimulateArguments {

@@ -1,6 +1,7 @@
 #include "cv.hpp"
-
 #include "sections.hpp"
+
+#include <miracle/evaluation/tables.hpp>
 
 namespace tools {
 
@@ -94,24 +95,11 @@ std::vector<Predicted> predicted(const Study& study, const CrossValidation<float
     return methods;
 }
 
-void write_predictions(io::OutputFile& file, const Study& study, const CrossValidation<float>& result) {
-    Names header{"task", "sample", "repeat", "fold", "label", "probability"};
-    header.insert(header.end(), result.methods.begin() + 1, result.methods.end());
-    io::TableWriter table(file, header);
-    for (std::size_t repeat = 0; repeat < result.folds.size(); ++repeat)
-        for (const Index row : study.all_rows()) {
-            std::vector<double> predictions;
-            for (std::size_t m = 0; m < result.methods.size(); ++m)
-                predictions.push_back(result.predictions(m, repeat, row));
-            table.row(study.cohort(study[row].task).name, study.sample_name(row), repeat + 1,
-                      result.folds[repeat][row] + 1, study[row].label, predictions);
-        }
-}
-
 } // namespace
 
 CvOptions cv_options(const TrainArguments& arguments) {
-    CvOptions cv{arguments.folds, arguments.repeats, {}};
+    CvOptions cv = arguments.cv;
+    cv.baselines.clear();
     for (const auto& word : arguments.baselines) {
         const auto found = std::ranges::find(baseline_names, io::heading_key(word), io::heading_key);
         require(found != baseline_names.end() || word == "none", "--baselines takes ",
@@ -122,13 +110,13 @@ CvOptions cv_options(const TrainArguments& arguments) {
     return cv;
 }
 
-CvOutput write_validation(io::OutputDirectory& out, const TrainArguments& arguments, const Study& study,
+CvOutput write_validation(RunDirectory& out, const TrainArguments& arguments, const Study& study,
                           const CrossValidation<float>& result, Invocation& invocation) {
-    write_predictions(out.add("predictions.tsv"), study, result);
+    out.add_table("predictions.tsv", held_out_table(study, result));
     CvOutput output{provenance(invocation), {"MIRACLE: cross-validation"}, summary_rows(study, result)};
-    output.metrics.update({{"weighting", weighting_names[arguments.weighting]},
-                           {"folds", arguments.folds},
-                           {"repeats", arguments.repeats}});
+    output.metrics.update({{"weighting", arguments.weighting},
+                           {"folds", arguments.cv.folds},
+                           {"repeats", arguments.cv.repeats}});
     std::vector<std::vector<Predicted>> by_task;
     for (Index task = 0; task < study.tasks(); ++task) {
         output.metrics["tasks"][study.cohort(task).name] = task_json(study, result, task, invocation.console);
@@ -140,7 +128,7 @@ CvOutput write_validation(io::OutputDirectory& out, const TrainArguments& argume
         accuracy_section(
             study, by_task, output.summary,
             concat(
-                arguments.folds, " folds, repeated ", arguments.repeats,
+                arguments.cv.folds, " folds, repeated ", arguments.cv.repeats,
                 " times. The table compares cases and controls within a fold; the curves pool all folds.")),
         data_section(study, *model.members[0].ontology), training_section(study, result.first_fold.history),
         embedding_section(study, model, invocation.execution)};
@@ -148,17 +136,17 @@ CvOutput write_validation(io::OutputDirectory& out, const TrainArguments& argume
 }
 
 void cross_validate(const TrainArguments& arguments, Invocation& invocation) {
-    Training training(arguments, invocation);
+    Training training(arguments, {"predictions.tsv"}, invocation);
     FitOptions& options = training.options;
     CvOptions cv = cv_options(arguments);
-    io::OutputDirectory out(arguments.out);
+
     const Inputs inputs = read_inputs(arguments, invocation);
     cv.columns = other_columns(arguments, inputs);
     options.progress = invocation.console.progress("cross-validating");
     const auto result =
-        miracle::cross_validate(inputs.study, inputs.knowledge, options, cv, weighting(arguments));
-    const CvOutput output = write_validation(out, arguments, inputs.study, result, invocation);
-    training.finish(out, output.metrics, output.report, invocation);
+        miracle::cross_validate(inputs.study, inputs.knowledge, options, cv, training.weighting);
+    const CvOutput output = write_validation(training.out, arguments, inputs.study, result, invocation);
+    training.finish(output.metrics, output.report, invocation.console);
     print_table(output.summary);
 }
 

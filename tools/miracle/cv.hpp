@@ -1,9 +1,8 @@
 #pragma once
 
-#include "common/results.hpp"
 #include "inputs.hpp"
 
-#include <miracle/evaluation.hpp>
+#include <miracle/evaluation/cross_validation.hpp>
 
 // What `explain` shares with `cv`.
 
@@ -18,8 +17,7 @@ struct CvOutput {
 };
 
 /// Writes predictions.tsv, and returns the rest for the command to finish.
-CvOutput write_validation(miracle::io::OutputDirectory& out, const TrainArguments& arguments,
-                          const miracle::Study& study, const miracle::CrossValidation<float>& result,
-                          Invocation& invocation);
+CvOutput write_validation(RunDirectory& out, const TrainArguments& arguments, const miracle::Study& study,
+                          const miracle::CrossValidation<float>& result, Invocation& invocation);
 
 } // namespace tools

@@ -2,12 +2,6 @@
 
 #include <miracle/io/cohort_files.hpp>
 #include <miracle/io/knowledge_files.hpp>
-#include <miracle/weighting/grad_norm.hpp>
-#include <miracle/weighting/group_dro.hpp>
-#include <miracle/weighting/mgda.hpp>
-#include <miracle/weighting/pwinval.hpp>
-#include <miracle/weighting/random_weights.hpp>
-#include <miracle/weighting/uniform.hpp>
 
 namespace tools {
 
@@ -54,13 +48,19 @@ io::SheetColumns sheet_columns(const TrainArguments& arguments, const std::strin
     return columns;
 }
 
+Invocation& reading_cohorts(Invocation& invocation, const TrainArguments& arguments) {
+    for (const io::CohortFiles& files : cohort_files(arguments))
+        reading_betas(invocation, files.betas).inputs.push_back(files.samples);
+    return invocation;
+}
+
 void describe(const Study& study, Console& console) {
     for (Index task = 0; task < study.tasks(); ++task) {
         const std::vector<double> labels = study.labels(study.rows_of(task, study.all_rows()));
         const auto cases = std::ranges::count(labels, 1.0);
         const Cohort& cohort = study.cohort(task);
         console.note(concat(cohort.name, ": ",
-                            study.family(task) == Family::binary
+                            study.is_disease(task)
                                 ? concat(cases, " cases, ", std::ssize(labels) - cases, " controls")
                                 : concat(labels.size(), " samples"),
                             ", ", cohort.betas.probe_count(), " probes"));
@@ -69,8 +69,14 @@ void describe(const Study& study, Console& console) {
 
 } // namespace
 
-Training::Training(const TrainArguments& arguments, const Invocation& invocation)
-    : options(arguments.options), resumes_(arguments.resume) {
+Invocation& reading_betas(Invocation& invocation, const std::string& path) {
+    for (const io::Path& file : io::beta_files(path)) invocation.inputs.push_back(file);
+    return invocation;
+}
+
+Training::Training(const TrainArguments& arguments, const Names& outputs, Invocation& invocation)
+    : options(arguments.options), weighting(weighting_named(arguments.weighting, arguments.pwinval)),
+      out(arguments.out, outputs, reading_cohorts(invocation, arguments)), resumes_(arguments.resume) {
     const double top = arguments.top_sites == "all" ? 0 : io::parse_number(arguments.top_sites).value_or(-1);
     require(arguments.top_sites == "all" || (top >= 1 && top < 1e15 && top == std::floor(top)),
             "--top-sites takes a positive number or 'all', not '", arguments.top_sites, "'");
@@ -81,29 +87,21 @@ Training::Training(const TrainArguments& arguments, const Invocation& invocation
             for_stage(arguments.rates, stage, "--rates"),
             {for_stage(arguments.alpha, stage, "--alpha"), for_stage(arguments.beta, stage, "--beta"),
              for_stage(arguments.gamma, stage, "--gamma")}};
-    const std::string policy = concat(arguments.weighting, " ", as_vector(arguments.thresholds).transpose());
+
     options.checkpoints = checkpoints_ = std::make_shared<io::CheckpointDirectory>(
-        io::Path(arguments.out) / "checkpoints", policy, arguments.resume, arguments.checkpoint_seconds);
+        io::Path(arguments.out) / "checkpoints", arguments.resume, arguments.checkpoint_seconds);
     options.seed = invocation.seed;
     options.execution = invocation.execution;
     options.validate();
 }
 
-void Training::finish(io::OutputDirectory& out, const Json& metrics, const Report& report,
-                      Invocation& invocation) const {
+void Training::finish(const Json& metrics, const Report& report, Console& console) {
     if (resumes_)
-        invocation.console.note(
-            checkpoints_->resumed() > 0
-                ? concat("resumed ", checkpoints_->resumed(), " networks from checkpoints")
-                : "no checkpoint matched these data and options, so training started afresh");
-    tools::finish(out, metrics, report, invocation);
+        console.note(checkpoints_->resumed() > 0
+                         ? concat("resumed ", checkpoints_->resumed(), " networks from checkpoints")
+                         : "no checkpoint matched these data and options, so training started afresh");
+    out.finish(metrics, report);
     checkpoints_->clear();
-}
-
-AnyWeighting weighting(const TrainArguments& arguments) {
-    const std::array<AnyWeighting, weighting_names.size()> policies{
-        Uniform{}, PwInVal{arguments.thresholds}, RandomWeights{}, GroupDro{}, GradNorm{}, Mgda{}};
-    return policies[arguments.weighting];
 }
 
 Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation) {

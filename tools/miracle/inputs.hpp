@@ -3,10 +3,10 @@
 // What the commands that train make of their arguments.
 
 #include "arguments.hpp"
-#include "common/results.hpp"
+#include "common/run_directory.hpp"
 
-#include <miracle/core/io/checkpoint_directory.hpp>
-#include <miracle/core/io/table.hpp>
+#include <miracle/formats/checkpoint_directory.hpp>
+#include <miracle/formats/table.hpp>
 #include <miracle/weighting/policy.hpp>
 
 namespace tools {
@@ -22,18 +22,21 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation);
 /// For each task, the sample sheet's columns that could confound its label.
 std::vector<miracle::Variables> other_columns(const TrainArguments& arguments, const Inputs& inputs);
 
-miracle::AnyWeighting weighting(const TrainArguments& arguments);
+/// Adds a file of betas, with any that go with it, to the invocation's inputs.
+Invocation& reading_betas(Invocation& invocation, const std::string& path);
 
-/// The library's options, with checkpoints in the output directory.
+/// The library's options and policy, with the output directory, which holds the checkpoints too.
 class Training {
 public:
     miracle::FitOptions options;
+    miracle::AnyWeighting weighting;
+    RunDirectory out;
 
-    Training(const TrainArguments& arguments, const Invocation& invocation);
+    /// `outputs` are the names that the command writes.
+    Training(const TrainArguments& arguments, const Names& outputs, Invocation& invocation);
 
     /// Commits the results, and only then removes the checkpoints.
-    void finish(miracle::io::OutputDirectory& out, const Json& metrics, const Report& report,
-                Invocation& invocation) const;
+    void finish(const Json& metrics, const Report& report, Console& console);
 
 private:
     bool resumes_;

@@ -32,8 +32,8 @@ void declare_data(Options& options, TrainArguments& a) {
 void declare_model(Options& options, TrainArguments& a) {
     miracle::FitOptions& o = a.options;
     options.group("Model");
-    options.add("--annotation FILE", a.annotation, "Each probe's genes").required();
-    options.add("--pathways FILE", a.pathways, "Gene sets in GMT form").required();
+    options.input("--annotation FILE", a.annotation, "Each probe's genes").required();
+    options.input("--pathways FILE", a.pathways, "Gene sets in GMT form").required();
     options.add("--top-sites N|all", a.top_sites, "Sites that the t-test keeps per cohort");
     options.add("--min-genes N", o.ontology.min_genes, "The fewest measured genes in a pathway");
     options.add("--max-genes N", o.ontology.max_genes, "The most measured genes in a pathway");
@@ -52,8 +52,9 @@ void declare_training(Options& options, TrainArguments& a) {
     miracle::FitOptions& o = a.options;
     options.group("Training");
     options.add("--hidden N,M", o.architecture.hidden, "Hidden layers of each classifier; none by default");
-    options.choice("--weighting NAME", a.weighting, weighting_names, "How tasks are weighted");
-    options.add("--thresholds S", a.thresholds, "PWInVal's accuracy threshold, for all tasks or for each");
+    options.choice("--weighting NAME", a.weighting, miracle::weighting_names, "How tasks are weighted");
+    options.add("--thresholds S", a.pwinval.thresholds,
+                "PWInVal's accuracy threshold, for all tasks or for each");
     options.add("--epochs A,B,C", a.epochs, "The most epochs in each stage");
     options.add("--rates A,B,C", a.rates, "Each stage's learning rate");
     options.add("--alpha A,B,C", a.alpha, "The weight of reconstruction, for all stages or for each");
@@ -82,34 +83,35 @@ void declare_train(Options& options, TrainArguments& a) {
 
 void declare_extend(Options& options, TrainArguments& a) {
     declare_data(options, a);
-    options.add("--model FILE", a.model, "The model.miracle to add the cohorts' tasks to").required();
+    options.input("--model FILE", a.model, "The model.miracle to add the cohorts' tasks to").required();
     declare_holdout(options, a);
     declare_training(options, a);
 }
 
 void declare_cv(Options& options, TrainArguments& a) {
     declare_data(options, a);
-    options.add("--folds K", a.folds, "Folds");
-    options.add("--repeats R", a.repeats, "Repeats, each with other folds");
+    options.add("--folds K", a.cv.folds, "Folds");
+    options.add("--repeats R", a.cv.repeats, "Repeats, each with other folds");
+    for (const auto baseline : a.cv.baselines) a.baselines.emplace_back(name(baseline));
     options.add("--baselines A,B", a.baselines, "Any of ridge, single_task and random_ontology, or none");
     declare_model(options, a);
     declare_training(options, a);
 }
 
 void declare_explain(Options& options, TrainArguments& a) {
-    a.repeats = 2; // the findings pool all the networks, so each fold needs fewer
-    a.options.ensemble = 2;
+    a.cv = miracle::ExplainOptions{}.cv;
     declare_cv(options, a);
     options.add("--resamples N", a.resamples, "Resamples behind each stability");
 }
 
 void declare_apply(Options& options, ApplyArguments& a) {
-    options.add("--model FILE", a.model, "A model.miracle").required();
-    options.add("--betas FILE", a.betas, "The samples' betas").required();
-    options.add("--samples FILE", a.samples, "A sheet with the covariates of an adjusted model");
-    options.add("--task NAME", a.tasks, "Only these tasks");
+    options.input("--model FILE", a.model, "A model.miracle").required();
+    options.input("--betas FILE", a.betas, "The samples' betas").required();
+    options.input("--samples FILE", a.samples, "A sheet with the covariates of an adjusted model");
+    options.add("--task NAME", a.options.tasks, "Only these tasks");
     options.add("--out FILE", a.out, "The table to write; - is standard output");
-    options.add("--min-coverage SHARE", a.min_coverage, "Refuse a sample with less of the model's sites");
+    options.add("--min-coverage SHARE", a.options.min_coverage,
+                "Refuse a sample with less of the model's sites");
     declare_m_values(options, a.m_values);
 }
 
@@ -119,7 +121,7 @@ void declare_attribute(Options& options, ApplyArguments& a) {
 }
 
 void declare_pack(Options& options, ApplyArguments& a) {
-    options.add("--betas FILE", a.betas, "A table of betas").required();
+    options.input("--betas FILE", a.betas, "A table of betas").required();
     options.add("--out FILE", a.out, "The packed file, which every command takes in its place").required();
     declare_m_values(options, a.m_values);
 }
@@ -137,8 +139,8 @@ void declare_simulate(Options& options, SimulateArguments& a) {
     options.add("--pathway-count N", a.shape.pathways, "Pathways");
     options.add("--pathway-size N", a.shape.genes_per_pathway, "Their mean number of genes");
     options.group("Or a real one");
-    options.add("--annotation FILE", a.annotation, "Each probe's genes");
-    options.add("--pathways FILE", a.pathways, "Gene sets in GMT form");
+    options.input("--annotation FILE", a.annotation, "Each probe's genes");
+    options.input("--pathways FILE", a.pathways, "Gene sets in GMT form");
 }
 
 } // namespace

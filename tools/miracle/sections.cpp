@@ -1,7 +1,6 @@
 #include "sections.hpp"
-
 #include "common/prediction_charts.hpp"
-#include "common/results.hpp"
+#include "common/run_directory.hpp"
 
 #include <miracle/core/statistics/components.hpp>
 
@@ -103,9 +102,10 @@ Section accuracy_section(const Study& study, const std::vector<std::vector<Predi
         for (int m = 0; m < std::ssize(methods); ++m) {
             const Series style{methods[m].label, m == 0 ? Mark::line : Mark::dashed, m, {}, {}};
             section.charts.back().series.push_back(
-                roc_curve(style, methods[m].predictions, methods[m].truth));
+                drawn(style, roc_curve(methods[m].predictions, methods[m].truth)));
             Series curve = calibrations.back().series.emplace_back(
-                calibration_curve(style, methods[m].predictions, methods[m].truth, samples));
+                drawn(style, calibration_curve(methods[m].predictions, methods[m].truth,
+                                               calibration_bins(samples))));
             calibrations.back().series.push_back(
                 {"", m == 0 ? Mark::dots : Mark::rings, m, std::move(curve.x), std::move(curve.y)});
         }

@@ -2,10 +2,10 @@
 
 #include "common/report.hpp"
 
-#include <miracle/cohort.hpp>
+#include <miracle/data/study.hpp>
 #include <miracle/explanation/findings.hpp>
-#include <miracle/model.hpp>
-#include <miracle/options.hpp>
+#include <miracle/network/model.hpp>
+#include <miracle/training/options.hpp>
 
 // The parts of MIRACLE's reports.
 

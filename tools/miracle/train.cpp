@@ -1,9 +1,9 @@
-#include "common/results.hpp"
+
 #include "inputs.hpp"
 #include "sections.hpp"
 
 #include <miracle/io/model_file.hpp>
-#include <miracle/training.hpp>
+#include <miracle/training/tables.hpp>
 
 namespace tools {
 
@@ -30,26 +30,6 @@ Json describe_ontology(const Ontology& ontology, Console& console) {
     return json;
 }
 
-void write_history(io::OutputFile& file, const Study& study, const std::vector<EpochRecord>& history) {
-    Names header{"stage",
-                 "epoch",
-                 "steps",
-                 "seconds",
-                 "loss",
-                 "reconstruction",
-                 "latent_penalty",
-                 "validation_loss",
-                 "validation_accuracy"};
-    for (const char* kind : {"loss.", "weight."})
-        for (const Cohort& cohort : study.cohorts()) header.push_back(kind + cohort.name);
-    header.insert(header.end(), {"alpha", "beta", "gamma", "rate", "member"});
-    io::TableWriter table(file, header);
-    for (const EpochRecord& r : history)
-        table.row(r.stage, r.epoch, r.steps, r.seconds, r.loss, r.reconstruction, r.latent_penalty,
-                  r.validation_loss, r.validation_accuracy, r.task_losses, r.task_weights, r.weights.alpha,
-                  r.weights.beta, r.weights.gamma, r.rate, r.member);
-}
-
 Json scores_json(Family family, Values predictions, Values labels) {
     if (family != Family::binary)
         return {{"samples", labels.size()},
@@ -65,20 +45,20 @@ Json scores_json(Family family, Values predictions, Values labels) {
 void train(const TrainArguments& arguments, Invocation& invocation) {
     require(arguments.holdout == 0 || (arguments.holdout >= 0.01 && arguments.holdout <= 0.5),
             "--holdout takes a share from 0.01 to 0.5");
-    Training training(arguments, invocation);
+    Training training(arguments, {"model.miracle", "history.tsv", "fitted.tsv"}, invocation);
     FitOptions& options = training.options;
-    io::OutputDirectory out(arguments.out);
+    RunDirectory& out = training.out;
     const Inputs inputs = read_inputs(arguments, invocation);
     const Study& study = inputs.study;
     const Split split = study.hold_out(arguments.holdout, Random(invocation.seed).fork(~0ULL));
     options.progress = invocation.console.progress("training");
-    const Fit<float> result =
-        arguments.model.empty() ? fit_rows(study, split.kept, inputs.knowledge, options, weighting(arguments))
-                                : extend_rows(io::load_model(arguments.model), study, split.kept, options);
+    const Fit<float> result = arguments.model.empty()
+                                  ? fit_rows(study, split.kept, inputs.knowledge, options, training.weighting)
+                                  : extend_rows(io::load_model(arguments.model), study, split.kept, options);
     const std::vector<double> fitted = predict_rows(result.model, study, study.all_rows(), options.execution);
 
     Json metrics = provenance(invocation);
-    metrics["weighting"] = weighting_names[arguments.weighting];
+    metrics["weighting"] = arguments.weighting;
     metrics["ensemble"] = result.model.members.size();
     metrics["ontology"] = describe_ontology(*result.model.members[0].ontology, invocation.console);
     const char* shown = split.held_out.empty() ? "validation" : "held_out";
@@ -115,16 +95,12 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
         for (Names& row : summary) row.pop_back();
 
     io::save_model(result.model, out.add("model.miracle"));
-    write_history(out.add("history.tsv"), study, result.history);
-    io::TableWriter table(out.add("fitted.tsv"), {"task", "sample", "set", "label", "probability"});
-    for (const Index row : study.all_rows())
-        table.row(study.cohort(study[row].task).name, study.sample_name(row),
-                  std::ranges::binary_search(split.held_out, row) ? "held_out" : "training", study[row].label,
-                  fitted[row]);
+    out.add_table("history.tsv", history_table(study, result.history));
+    out.add_table("fitted.tsv", fitted_table(study, fitted, split.held_out));
     report.sections = {
         accuracy_section(study, by_task, summary, ""), data_section(study, *result.model.members[0].ontology),
         training_section(study, result.history), embedding_section(study, result.model, options.execution)};
-    training.finish(out, metrics, report, invocation);
+    training.finish(metrics, report, invocation.console);
     print_table(summary);
 }
 

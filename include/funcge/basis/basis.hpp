@@ -1,6 +1,6 @@
 #pragma once
 
-#include <funcge/common.hpp>
+#include <funcge/support/vocabulary.hpp>
 
 #include <memory>
 #include <numbers>
@@ -75,20 +75,18 @@ private:
     void check_derivative(int order) const {
         constexpr int points = 7;
         const double step = 1e-4 * domain_.length() / static_cast<double>(size_);
-        std::vector<double> claimed(size_);
-        std::vector<double> change(size_);
-        std::vector<double> below(size_);
+        const auto derivatives = [&](double t, int of_order) {
+            VectorXd values(size_);
+            evaluate(t, of_order, std::span(values.data(), size_));
+            return values;
+        };
         int wrong = 0;
         for (int k = 0; k < points; ++k) {
             const double t = domain_.from + domain_.length() * (k + std::numbers::inv_pi) / points;
-            evaluate(t, order, claimed);
-            evaluate(t + step, order - 1, change);
-            evaluate(t - step, order - 1, below);
-            const double rounding = 1e-12 * norm(below);
-            add_multiple(change.data(), -1, below);
-            const double size = norm(change);
-            add_multiple(change.data(), -2 * step, claimed);
-            if (!is_finite(norm(change)) || norm(change) > 0.05 * size + rounding) ++wrong;
+            const VectorXd below = derivatives(t - step, order - 1);
+            const VectorXd change = derivatives(t + step, order - 1) - below;
+            const double error = (change - 2 * step * derivatives(t, order)).norm();
+            if (!is_finite(error) || error > 0.05 * change.norm() + 1e-12 * below.norm()) ++wrong;
         }
         require(2 * wrong < points, "the basis's evaluate() does not give the derivatives of order ", order);
     }

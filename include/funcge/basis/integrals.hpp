@@ -53,7 +53,7 @@ inline Quadrature product_rule(const AnyBasis& a, const AnyBasis& b) {
 /// Entry (i, j) is ∫ aᵢ bⱼ, after taking derivatives of the given orders. Exact for piecewise polynomials.
 inline MatrixXd inner_products(const AnyBasis& a, const AnyBasis& b, int a_order = 0, int b_order = 0) {
     const Quadrature rule = product_rule(a, b);
-    return cross_product(weighted_rows(rule.weights, basis_values(a, rule.nodes, a_order)),
+    return cross_product(as_vector(rule.weights).asDiagonal() * basis_values(a, rule.nodes, a_order),
                          basis_values(b, rule.nodes, b_order));
 }
 
@@ -65,16 +65,14 @@ inline MatrixXd roughness(const AnyBasis& basis, int order) {
         return inner_products(basis, basis, order, order);
     }
     const MatrixXd steps = basis_values(basis, product_rule(basis, basis).nodes);
-    MatrixXd jumps(steps.rows() - 1, steps.cols());
-    for (Index c = 0; c < jumps.cols(); ++c)
-        for (Index r = 0; r < jumps.rows(); ++r) jumps(r, c) = steps(r + 1, c) - steps(r, c);
+    const MatrixXd jumps = steps.bottomRows(steps.rows() - 1) - steps.topRows(steps.rows() - 1);
     return cross_product(jumps, jumps);
 }
 
 /// Scales a penalty matrix so that its median diagonal entry is 1, which frees its weight from the
 /// positions' unit.
 inline MatrixXd normalised(const MatrixXd& penalty) {
-    std::vector<double> sizes = diagonal(penalty);
+    std::vector<double> sizes(penalty.diagonal().begin(), penalty.diagonal().end());
     std::erase(sizes, 0.0);
     if (sizes.empty()) return penalty;
     std::sort(sizes.begin(), sizes.end());

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <funcge/fitting.hpp>
 #include <funcge/inference/score_tests.hpp>
+#include <funcge/tuning/fit.hpp>
 #include <miracle/core/statistics/association.hpp>
 
 namespace funcge {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <funcge/basis/b_spline.hpp>
-#include <funcge/linear/ridge_solver.hpp>
-#include <funcge/sample.hpp>
+#include <funcge/solvers/ridge_solver.hpp>
+#include <funcge/tuning/training_sample.hpp>
 
 // Score tests of "no effect anywhere". They use fixed bases and fit only the null model, so tuning
 // cannot bias them, and they take their variance from each unit's summed score, so neither related
@@ -21,23 +21,15 @@ namespace detail {
 inline double quadratic_form_p(const MatrixXd& scores) {
     // Traces of powers of the units' Gram matrix G, by way of the smaller of the two Gram matrices.
     const bool is_tall = scores.rows() > scores.cols();
-    const MatrixXd gram = is_tall ? cross_product(scores, scores) : outer_product(scores, scores);
+    const MatrixXd gram = is_tall ? cross_product(scores, scores) : product_transposed(scores, scores);
     const MatrixXd through = is_tall ? product(scores, gram) : product(gram, scores);
-    std::vector<double> own(scores.rows());     // the diagonal of G
-    std::vector<double> squared(scores.rows()); // and of G²
-    double statistic = 0;
-    for (Index c = 0; c < scores.cols(); ++c) {
-        statistic += std::pow(miracle::sum(column(scores, c)), 2);
-        for (Index u = 0; u < scores.rows(); ++u) {
-            own[u] += scores(u, c) * scores(u, c);
-            squared[u] += through(u, c) * scores(u, c);
-        }
-    }
-    const double variance = 2 * (dot(entries(gram), entries(gram)) - dot(own, own));
-    double third = 8 * (dot(entries(product(gram, gram)), entries(gram)) - 3 * dot(own, squared));
-    for (const double size : own) third += 16 * std::pow(size, 3);
-    if (variance <= 1e-12 * dot(own, own)) return 1;
-    const double z = (statistic - miracle::sum(own)) / std::sqrt(variance);
+    const VectorXd own = scores.rowwise().squaredNorm();                   // the diagonal of G
+    const VectorXd squared = through.cwiseProduct(scores).rowwise().sum(); // and of G²
+    const double variance = 2 * (gram.squaredNorm() - own.squaredNorm());
+    const double third = 8 * (product(gram, gram).cwiseProduct(gram).sum() - 3 * own.dot(squared)) +
+                         16 * own.array().cube().sum();
+    if (variance <= 1e-12 * own.squaredNorm()) return 1;
+    const double z = (scores.colwise().sum().squaredNorm() - own.sum()) / std::sqrt(variance);
     const double skewness = std::max(0.05, third / std::pow(variance, 1.5));
     const double degrees = 8 / (skewness * skewness);
     return miracle::chi_squared_tail(degrees + z * std::sqrt(2 * degrees), degrees);
@@ -47,8 +39,7 @@ inline double quadratic_form_p(const MatrixXd& scores) {
 inline double largest_score_p(const MatrixXd& scores) {
     double largest = 0;
     for (Index c = 0; c < scores.cols(); ++c)
-        largest =
-            std::max(largest, std::abs(miracle::sum(column(scores, c))) / (norm(column(scores, c)) + 1e-100));
+        largest = std::max(largest, std::abs(scores.col(c).sum()) / (scores.col(c).norm() + 1e-100));
     return std::min(1.0, 2 * miracle::normal_tail(largest) * static_cast<double>(scores.cols()));
 }
 
@@ -69,21 +60,23 @@ inline MatrixXd efficient_scores(const LinearProblem& problem, const Indices& nu
                              problem.loss,
                              {}};
     const MatrixXd& x0 = null.design.base;
-    const VectorXd fitted = null.design.times(RidgeSolver(null).solve(1e-12).coefficients);
+    const LinearFit solution = RidgeSolver(null).solve(1e-12);
+    if (!solution.converged && !RidgeSolver(null).solve(1e-6).converged)
+        fail("the model without the tested effect did not converge, so there is no test");
+    const VectorXd fitted = null.design.times(solution.coefficients);
     const MatrixXd weighted = null.hessian_times(fitted, x0);
     MatrixXd x1 = problem.design.columns(tested);
     x1 -= product(x0, solve_symmetric(null.plus_penalty(cross_product(x0, weighted), sequence(x0.cols())),
                                       cross_product(weighted, x1)));
-    if (problem.loss.family() == Family::cox) x1 = centred_columns(x1);
+    if (problem.loss.family().range == Range::time) x1 = centred_columns(x1);
     const VectorXd residuals = null.slopes_at(fitted) * static_cast<double>(rows);
     MatrixXd sums = MatrixXd::Zero(std::ranges::max(units) + 1, x1.cols());
     for (Index c = 0; c < x1.cols(); ++c)
         for (Index i = 0; i < rows; ++i) sums(units[i], c) += residuals[i] * x1(i, c);
     // Fitting the null model shrank the residuals. Widening the units' spread around their mean undoes that.
-    const double widening =
-        std::sqrt(static_cast<double>(rows) / static_cast<double>(std::max<Index>(1, rows - x0.cols())));
-    add_multiple(sums.data(), widening - 1, entries(centred_columns(sums)));
-    return sums;
+    const double samples = problem.independent_share * static_cast<double>(rows);
+    const double widening = std::sqrt(samples / std::max(1.0, samples - static_cast<double>(x0.cols())));
+    return sums + (widening - 1) * centred_columns(sums);
 }
 
 /// Adds the p-values of three statistics: for effects along the inputs' main axes of variation,
@@ -93,8 +86,7 @@ inline void add_p_values(const MatrixXd& scores, std::vector<double>& ps) {
     ps.push_back(largest_score_p(scores));
     if (2 * scores.cols() > scores.rows()) return;
     MatrixXd covariance = cross_product(scores, scores);
-    const double lift = 0.01 * mean(diagonal(covariance));
-    for (Index k = 0; k < covariance.rows(); ++k) covariance(k, k) += lift;
+    covariance.diagonal().array() += 0.01 * covariance.diagonal().mean();
     ps.push_back(quadratic_form_p(product(scores, miracle::Cholesky(covariance).whitening())));
 }
 
@@ -103,8 +95,7 @@ inline void add_p_values(const MatrixXd& scores, std::vector<double>& ps) {
 inline Indices nuisance_columns(const LinearProblem& problem, Index first, Index last,
                                 const Indices& adjusting) {
     const Design& design = problem.design;
-    const auto most =
-        design.base.cols() + std::min<Index>(1000, static_cast<Index>(problem.outcome.count() / 4));
+    const auto most = design.base.cols() + std::min<Index>(1000, static_cast<Index>(problem.evidence() / 4));
     Indices columns = sequence(design.base.cols());
     for (Index k = 0; k < design.terms() && first > 0; ++k)
         for (const Index j : adjusting)
@@ -136,8 +127,7 @@ inline std::vector<TermTest> test_terms(const TrainingSample& sample, const Mode
                     execution)
                 .problem;
         const Design& design = problem.design;
-        const bool fits =
-            static_cast<double>(design.inputs() * design.terms()) <= problem.outcome.count() / 4;
+        const bool fits = static_cast<double>(design.inputs() * design.terms()) <= problem.evidence() / 4;
         if (size > 8 && !fits) continue;
         Indices adjusting = sequence(design.inputs());
         if (size == 0 && !fits) {

@@ -14,6 +14,14 @@ struct GenotypeOptions {
     bool calls_only = false; ///< use a VCF's GT although it has DS
 };
 
+/// Every file that read_genotypes() may open for `path`.
+inline std::vector<Path> genotype_files(const Path& path, const GenotypeOptions& options = {}) {
+    std::vector<Path> files{path, options.map, path.string() + ".csi", path.string() + ".tbi"};
+    for (const std::string extension : {".bed", ".bim", ".fam", ".map", ".bim.gz", ".fam.gz"})
+        append(files, {without_gz(path).replace_extension(extension), path.string() + extension});
+    return files;
+}
+
 /// By its extension: .vcf, .bcf or .raw, each plain or gzip; or any of PLINK's .bed, .bim and .fam,
 /// or their common prefix.
 inline NamedInput read_genotypes(const Path& path, const Region& region,

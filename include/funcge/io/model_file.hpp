@@ -4,8 +4,8 @@
 #include <funcge/basis/exponential.hpp>
 #include <funcge/basis/fourier.hpp>
 #include <funcge/basis/wavelet.hpp>
-#include <funcge/model.hpp>
-#include <miracle/core/io/perceptron.hpp>
+#include <funcge/networks/model.hpp>
+#include <miracle/formats/perceptron_entry.hpp>
 
 namespace funcge::io {
 
@@ -79,7 +79,7 @@ inline Predictor read_predictor(const Archive& in, const Json& index, Index size
 }
 } // namespace detail
 
-/// Writes all that prediction needs, but for a basis of your own, which load_model then takes.
+/// Writes all that prediction needs, but for a basis or a family of your own, which load_model then takes.
 /// The caller commits the file.
 inline void save_model(const Model& model, OutputFile& file) {
     ArchiveWriter out(file);
@@ -118,10 +118,11 @@ inline void save_model(const Model& model, const Path& path) {
     file.commit();
 }
 
-inline Model load_model(const Path& path, const std::optional<AnyBasis>& own_basis = {}) {
+inline Model load_model(const Path& path, const std::optional<AnyBasis>& own_basis = {},
+                        const std::vector<Family>& own_families = {}) {
     return Archive::open(path, detail::model_kind, [&](const Archive& in, const Json& index) {
         Model model;
-        model.family = enumerator<Family>(index.at("family"), miracle::family_names);
+        model.family = stored_family(path, index.at("family"), own_families);
         model.projection.panel = detail::read_panel(in, index.at("panel"));
         if (index.contains("basis")) {
             const BasisRecipe recipe{index.at("basis").at("kind").get<std::string>(),
@@ -154,7 +155,7 @@ inline Model load_model(const Path& path, const std::optional<AnyBasis>& own_bas
                          in.names(index.at("scalar_names")),
                          detail::read_vector(in, index.at("scalars"), base)};
         require(model.baseline.times.size() == model.baseline.cumulative.size() &&
-                    model.baseline.times.empty() == (model.family != Family::cox) &&
+                    model.baseline.times.empty() == (model.family.range != Range::time) &&
                     std::ssize(model.effects.terms) == terms &&
                     std::ssize(model.effects.scalar_names) == base,
                 "the effects or the baseline are incomplete");

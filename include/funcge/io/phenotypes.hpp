@@ -62,6 +62,7 @@ inline Table read_phenotypes(const Path& path) {
     const bool lacks_header = is_fam || detail::is_plink_row(reader.header());
     if (lacks_header) reader.unread_header();
     Table table = Table::read(reader);
+    table.conventions.id_pairs = {{"FID", "IID"}};
     if (lacks_header) {
         table.header = is_fam ? Names{"FID", "IID", "PAT", "MAT", "SEX"} : Names{"FID", "IID"};
         for (int k = 1; table.header.size() < table.columns.size(); ++k)
@@ -105,7 +106,7 @@ inline NamedData match_rows(NamedInput input, const Table& table, const Notes& n
 /// Data for fitting. Rows are sorted by id and content, so the files' order changes nothing.
 inline NamedData join(NamedInput input, const Table& phenotypes, const PhenotypeColumns& columns,
                       const Notes& notes = {}) {
-    require((columns.family == Family::cox) != columns.event.empty(),
+    require((columns.family.range == Range::time) != columns.event.empty(),
             "--event goes with --family cox, which needs it");
     NamedData named = match_rows(std::move(input), phenotypes, notes);
     Names used{columns.outcome, columns.event};
@@ -129,19 +130,21 @@ inline NamedData join(NamedInput input, const Table& phenotypes, const Phenotype
     data.samples = take(data.samples, order);
 
     const Table table = phenotypes.take_rows(named.table_rows);
-    data.outcome =
-        Outcome(columns.family == Family::binary ? detail::read_flags(table, columns.outcome, columns.classes)
-                                                 : table.numbers(columns.outcome),
-                columns.event.empty() ? std::vector<double>{}
-                                      : detail::read_flags(table, columns.event, columns.classes));
+    data.outcome = Outcome(columns.family.range == Range::flag
+                               ? detail::read_flags(table, columns.outcome, columns.classes)
+                               : table.numbers(columns.outcome),
+                           columns.event.empty() ? std::vector<double>{}
+                                                 : detail::read_flags(table, columns.event, columns.classes));
     const auto variable = [&](const std::string& heading) {
         return table.variable(heading, std::ranges::count(columns.categorical, heading) > 0);
     };
     std::ranges::transform(columns.exposures, std::back_inserter(data.exposures), variable);
     std::ranges::transform(columns.covariates, std::back_inserter(data.covariates), variable);
-    for (Index row = 0; row < table.rows() && columns.family == Family::cox; ++row)
+    const bool is_time = columns.family.range == Range::time;
+    for (Index row = 0; row < table.rows() && (is_time || columns.family.range == Range::non_negative); ++row)
         if (!data.outcome.has_gap(row) && data.outcome.values()[row] < 0)
-            fail_at(table.path, table.lines[row], "the time ", data.outcome.values()[row], " is negative");
+            fail_at(table.path, table.lines[row], is_time ? "the time " : "the count ",
+                    data.outcome.values()[row], " is negative");
     if (auto* sequences =
             std::get_if<Sequences>(&data.input)) { // samples without a row must not stretch the range
         Sequences used_only(sequences->size());

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <funcge/io/region.hpp>
-#include <miracle/core/io/mapping.hpp>
+#include <miracle/formats/binary_file.hpp>
 
 namespace funcge::io {
 
@@ -25,7 +25,7 @@ inline Names plink_ids(const Path& path, const Names& families, Names individual
     if (distinct(individuals).size() < individuals.size())
         for (std::size_t i = 0; i < individuals.size(); ++i)
             individuals[i] = families[i] + "_" + individuals[i];
-    require_unique_ids(path, individuals);
+    miracle::require_unique(individuals, "sample", path.string());
     return individuals;
 }
 

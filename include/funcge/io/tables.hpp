@@ -1,7 +1,7 @@
 #pragma once
 
-#include <funcge/data.hpp>
-#include <miracle/core/io/table.hpp>
+#include <funcge/data/data.hpp>
+#include <miracle/formats/table.hpp>
 
 namespace funcge::io {
 
@@ -21,12 +21,6 @@ struct LongColumns {
 };
 
 namespace detail {
-inline void require_unique_ids(const Path& path, const Names& ids) {
-    const miracle::NameIndex index(ids);
-    if (!index.duplicates().empty())
-        fail(path.string(), ": these sample ids occur more than once: ", examples(index.duplicates()));
-    if (index.find("") >= 0) fail(path.string(), ": sample number ", index.find("") + 1, " has no id");
-}
 
 /// The first column, or the second if R put its row numbers before it.
 inline Index id_column(const TableReader& reader) {
@@ -51,7 +45,7 @@ inline MatrixXd read_wide(TableReader& reader, Index id, NumberReader numbers, N
     if (values.empty())
         fail(reader.path().string(),
              ": the table needs a column of ids, a column of values and at least one row");
-    require_unique_ids(reader.path(), ids);
+    miracle::require_unique(ids, "sample", reader.path().string());
     return Eigen::Map<const MatrixXd>(values.data(), reader.width() - id - 1, std::ssize(ids)).transpose();
 }
 
@@ -129,7 +123,7 @@ inline NamedInput read_long_curves(TableReader& reader, Index id, const LongColu
         if (is_missing(positions[row])) fail_at(table.path, table.lines[row], "the value has no position");
         points[sample->second].emplace_back(positions[row], values[row]);
     }
-    require_unique_ids(table.path, ids);
+    miracle::require_unique(ids, "sample", table.path.string());
     Sequences sequences(ids.size());
     Names repeating;
     for (std::size_t i = 0; i < ids.size(); ++i) {
@@ -167,10 +161,7 @@ inline NamedInput read_genes(const Path& path) {
     Names ids;
     Genes genes{{reader.header().begin() + id + 1, reader.header().end()},
                 detail::read_wide(reader, id, {path, reader.separator()}, ids)};
-    const miracle::NameIndex index(genes.names);
-    if (!index.duplicates().empty())
-        fail_at(path, reader.header_line(),
-                "these genes occur more than once: ", examples(index.duplicates()));
+    miracle::require_unique(genes.names, "gene", path.string());
     return {path, std::move(ids), std::move(genes)};
 }
 

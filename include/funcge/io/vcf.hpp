@@ -2,6 +2,7 @@
 
 #include <funcge/io/region.hpp>
 
+#include <htslib/hfile.h>
 #include <htslib/kseq.h>
 #include <htslib/tbx.h>
 #include <htslib/vcf.h>
@@ -18,11 +19,7 @@ class VcfReader {
 public:
     VcfReader(const Path& path, const Region& region, bool calls_only)
         : path_(path), region_(region), filter_(path, region), calls_only_(calls_only) {
-        // An absolute path cannot be taken for a URL.
-        file_.reset(hts_open(std::filesystem::absolute(path).c_str(), "r"));
-        if (!file_) fail(path.string(), ": ", system_message());
-        if (hts_get_format(file_.get())->category != variant_data)
-            fail(path.string(), ": this is not a VCF or BCF file");
+        open_detected();
         if (hts_get_format(file_.get())->compression == bgzf && hts_check_EOF(file_.get()) == 0)
             fail(path.string(), ": the file is truncated");
         header_.reset(bcf_hdr_read(file_.get()));
@@ -75,6 +72,21 @@ private:
             hts_set_log_level(log_level);
         }
     };
+
+    /// htslib acts on whatever a file holds, down to following the URLs of an htsget ticket. So the format is
+    /// detected first, on the very stream that is then opened.
+    void open_detected() {
+        const std::string name = std::filesystem::absolute(path_).string(); // which cannot be taken for a URL
+        Handle<hFILE> stream(hopen(name.c_str(), "r"), hclose_abruptly);
+        htsFormat detected{};
+        if (!stream || hts_detect_format(stream.get(), &detected) != 0)
+            fail(path_.string(), ": ", system_message());
+        if (detected.format != vcf && detected.format != bcf)
+            fail(path_.string(), ": this is not a VCF or BCF file");
+        file_.reset(hts_hopen(stream.get(), name.c_str(), "r"));
+        if (!file_) fail(path_.string(), ": the file cannot be opened as VCF or BCF");
+        std::ignore = stream.release(); // the file owns it now
+    }
 
     void open_index() {
         const std::string name = std::filesystem::absolute(path_).string();

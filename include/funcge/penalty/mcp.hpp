@@ -1,6 +1,6 @@
 #pragma once
 
-#include <funcge/common.hpp>
+#include <funcge/support/vocabulary.hpp>
 
 namespace funcge {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/model.hpp>
+#include <miracle/network/model.hpp>
 
 #include <map>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <miracle/evaluation.hpp>
-#include <miracle/explanation/task_tests.hpp>
+#include <miracle/evaluation/cross_validation.hpp>
+#include <miracle/explanation/node_significance.hpp>
 
 namespace miracle {
 
@@ -67,15 +67,16 @@ Explanation<T> explain(const Study& study, const Knowledge& knowledge, const Fit
                    sequence(std::ssize(rows[task])), nodes, options.execution);
         std::vector<const NodeScores*> repeats;
         for (const NodeScores& scores : held_out[task]) repeats.push_back(&scores);
-        result.tasks.push_back(detail::TaskTests(study, task, nodes, repeats, before, settings.cv.folds,
-                                                 settings.resamples, random.fork(task), options.execution)
+        result.tasks.push_back(detail::NodeSignificance(study, task, nodes, repeats, before,
+                                                        settings.cv.folds, settings.resamples,
+                                                        random.fork(task), options.execution)
                                    .run());
     }
     TaskFindings shared{"shared", {}, {}, {}};
     for (const auto level : finding_levels) {
         std::vector<const Findings*> diseases;
         for (Index task = 0; task < study.tasks(); ++task)
-            if (study.family(task) == Family::binary) diseases.push_back(&(result.tasks[task].*level));
+            if (study.is_disease(task)) diseases.push_back(&(result.tasks[task].*level));
         shared.*level = shared_findings(diseases);
     }
     if (!shared.sites.empty() || !shared.genes.empty()) result.tasks.push_back(std::move(shared));

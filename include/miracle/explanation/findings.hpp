@@ -1,7 +1,7 @@
 #pragma once
 
 #include <miracle/core/statistics/association.hpp>
-#include <miracle/ontology.hpp>
+#include <miracle/ontology/ontology.hpp>
 
 #include <tuple>
 

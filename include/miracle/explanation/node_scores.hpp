@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/training.hpp>
+#include <miracle/training/fit.hpp>
 
 namespace miracle {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <miracle/betas.hpp>
-#include <miracle/core/execution.hpp>
-#include <miracle/core/io/mapping.hpp>
+#include <miracle/core/support/execution.hpp>
+#include <miracle/data/betas.hpp>
+#include <miracle/formats/binary_file.hpp>
 #include <miracle/io/probes.hpp>
 
 namespace miracle::io {
@@ -81,13 +81,13 @@ public:
         if (!probes_in_rows_) lay_out_samples(std::ssize(samples));
         staged_ = {};
         const Names ids = std::move(probes_in_rows_ ? rows : columns_);
-        require_distinct(samples, "sample");
+        require_unique(samples, "sample", path_.string());
 
         Names sites;
         sites.reserve(probe_count);
         for (const auto& id : ids) sites.push_back(probe_name(id));
         if (std::adjacent_find(sites.begin(), sites.end(), std::greater_equal{}) != sites.end()) {
-            require_distinct(ids, "probe");
+            require_unique(ids, "probe", path_.string());
             sort_and_merge(sites);
             if (std::ssize(sites) < probe_count)
                 note(options_.notes, path_.string(), ": averaged replicate probes; ", probe_count,
@@ -98,15 +98,6 @@ public:
 
 private:
     Index staged_rows() const { return staged_.empty() ? 0 : std::ssize(staged_) / width(); }
-
-    void require_distinct(const Names& names, std::string_view kind) const {
-        const NameIndex index(names);
-        if (!index.duplicates().empty())
-            fail(path_.string(), ": these ", kind,
-                 " ids occur more than once: ", examples(index.duplicates()));
-        if (index.find("") >= 0)
-            fail(path_.string(), ": ", kind, " number ", index.find("") + 1, " has no id");
-    }
 
     std::shared_ptr<BetaCode> allocate(Index count) {
         if (scratch_)

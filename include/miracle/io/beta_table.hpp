@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/core/io/table_reader.hpp>
+#include <miracle/formats/table_reader.hpp>
 #include <miracle/io/beta_builder.hpp>
 
 namespace miracle::io::detail {

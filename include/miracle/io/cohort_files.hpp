@@ -1,8 +1,8 @@
 #pragma once
 
-#include <miracle/cohort.hpp>
-#include <miracle/core/io/table.hpp>
+#include <miracle/data/cohort.hpp>
 #include <miracle/io/beta_table.hpp>
+#include <miracle/io/conventions.hpp>
 #include <miracle/io/npy.hpp>
 #include <miracle/io/packed_betas.hpp>
 
@@ -29,7 +29,7 @@ inline std::vector<bool> mostly_missing(const Betas& betas) {
 /// "!Sample_characteristics_ch1" cells are "key: value", and a key may stand in a different row
 /// for each sample.
 inline std::optional<Table> series_matrix_sheet(const TableReader& reader) {
-    Table sheet{reader.path(), '\t', {}, {}, {}};
+    Table sheet{reader.path(), '\t', {}, {}, {}, array_conventions()};
     const auto set = [&](const std::string& heading, Index sample, std::string_view value) {
         const auto column = std::ranges::find(sheet.header, heading) - sheet.header.begin();
         if (column == std::ssize(sheet.header)) {
@@ -67,8 +67,14 @@ inline BetaFile read_beta_file(const Path& path, const BetaOptions& options = {}
         return open_packed(path);
     }
     if (detail::is_npy(path)) return {detail::NpyReader(path, options).read()};
-    TableReader reader(path);
+    TableReader reader(path, array_framing);
     return {detail::BetaTableReader(reader, options).read(), detail::series_matrix_sheet(reader)};
+}
+
+/// Every file that read_beta_file() may open for `path`.
+inline Paths beta_files(const Path& path) {
+    if (!detail::is_npy(path)) return {path};
+    return {path, detail::id_list(path, "samples"), detail::id_list(path, "probes")};
 }
 
 inline Betas read_betas(const Path& path, const BetaOptions& options = {}) {
@@ -181,7 +187,7 @@ inline LoadedCohort read_cohort(const CohortFiles& files, const SheetColumns& co
                                 const BetaOptions& options = {}) {
     std::optional<Table> sheet;
     if (!files.samples.empty()) {
-        sheet = Table::read(files.samples);
+        sheet = read_sheet(files.samples);
         sheet->text(columns.label); // fails before the long read
     }
     BetaFile file = read_beta_file(files.betas, options);

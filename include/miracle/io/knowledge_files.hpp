@@ -1,8 +1,8 @@
 #pragma once
 
-#include <miracle/core/io/table.hpp>
+#include <miracle/io/conventions.hpp>
 #include <miracle/io/probes.hpp>
-#include <miracle/knowledge.hpp>
+#include <miracle/ontology/knowledge.hpp>
 
 namespace miracle::io {
 
@@ -27,7 +27,7 @@ inline GeneLink read_link(const Path& path, Index line, const std::string& field
 /// A table of probes and their genes: two or three columns, an Illumina manifest, a GEO platform
 /// table or a GDC file. A probe may have several rows, and several genes in a field.
 inline Annotation read_annotation(const Path& path) {
-    TableReader reader(path);
+    TableReader reader(path, array_framing);
     const Index named_genes = reader.find(
         {"ucscrefgenename", "genes", "gene", "genesymbol", "genesymbols", "symbol", "genename", "genenames"});
     const bool is_simple = reader.width() == 2 || reader.width() == 3;

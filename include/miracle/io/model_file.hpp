@@ -1,7 +1,7 @@
 #pragma once
 
-#include <miracle/core/io/perceptron.hpp>
-#include <miracle/model.hpp>
+#include <miracle/formats/perceptron_entry.hpp>
+#include <miracle/network/model.hpp>
 
 namespace miracle::io {
 
@@ -160,14 +160,14 @@ void save_model(const Model<T>& model, const Path& path) {
     file.commit();
 }
 
-/// A model saved in either precision opens in either.
+/// A model saved in either precision opens in either. A task of a family of your own needs that family.
 template <class T = float>
-Model<T> load_model(const Path& path) {
-    return Archive::open(path, detail::model_kind, [](const Archive& in, const Json& index) {
+Model<T> load_model(const Path& path, const std::vector<Family>& own_families = {}) {
+    return Archive::open(path, detail::model_kind, [&](const Archive& in, const Json& index) {
         Model<T> model;
         for (const Json& task : index.at("tasks"))
             model.tasks.push_back({in.name(task.at("name")),
-                                   enumerator<Family>(task.at("family"), family_names),
+                                   stored_family(path, task.at("family"), own_families),
                                    in.coding(task.at("covariates")), task.at("intercept").get<double>(),
                                    task.at("slope").get<double>()});
         std::vector<std::shared_ptr<const Ontology>> ontologies;

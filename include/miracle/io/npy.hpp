@@ -1,13 +1,7 @@
 #pragma once
 
-#include <miracle/core/io/records.hpp>
+#include <miracle/formats/records.hpp>
 #include <miracle/io/beta_builder.hpp>
-
-#if __has_include(<xtensor/io/xnpy.hpp>)
-#include <xtensor/io/xnpy.hpp>
-#else
-#include <xtensor/xnpy.hpp>
-#endif
 
 #include <regex>
 
@@ -15,8 +9,12 @@ namespace miracle::io::detail {
 
 inline bool is_npy(const Path& path) { return without_gz(path).extension() == ".npy"; }
 
-/// A NumPy matrix X.npy, with its ids one to a line in X.samples.txt and X.probes.txt. xtensor parses
-/// the header; its loader would trust the claimed size and hold the whole array.
+inline Path id_list(const Path& npy, const std::string& kind) {
+    return without_gz(npy).replace_extension("." + kind + ".txt");
+}
+
+/// A NumPy matrix X.npy, with its ids one to a line in X.samples.txt and X.probes.txt. It is streamed, since
+/// xtensor's loader would trust the claimed size and hold the whole array.
 class NpyReader {
 public:
     NpyReader(const Path& path, const BetaOptions& options) : path_(path), options_(options), file_(path) {
@@ -68,16 +66,17 @@ private:
         if (length < 16 || length > 1000)
             fail(path_.string(), ": the header claims ", length, " bytes, which no plain matrix has");
         const std::string header = take_bytes(length);
-        std::string type;
-        try {
-            // xtensor reads before its buffer if a part of the dictionary is blank.
-            if (!std::regex_match(header,
-                                  std::regex(R"(\{('\w+': ('[^']+'|\w+|\([\d, L]*\)),? ?){3}\} *\n)")))
-                throw std::runtime_error("it is not that of a plain matrix");
-            xt::detail::parse_header(header, type, &is_fortran_, shape_);
-        } catch (const std::exception& error) {
-            fail(path_.string(), ": the header cannot be read: ", error.what());
-        }
+        const auto value_of = [&](const std::string& key, const char* pattern) {
+            std::smatch found;
+            if (!std::regex_search(header, found, std::regex("'" + key + "': *" + pattern)))
+                fail(path_.string(), ": the header cannot be read: its '", key,
+                     "' is not that of a plain matrix");
+            return found.str(1);
+        };
+        const std::string type = value_of("descr", "'([^']+)'");
+        is_fortran_ = value_of("fortran_order", "(True|False)") == "True";
+        for (const auto& size : split_list(value_of("shape", R"(\(((\d{1,15}L?(, *|(?=\))))*)\))"), ",L"))
+            shape_.push_back(std::stoull(size));
         if (shape_.size() != 2) fail(path_.string(), ": the array has ", shape_.size(), " axes, not 2");
         if (type != "<f4" && type != "<f8")
             fail(path_.string(), ": the values have type '", type, "'; save them as float32 or float64");
@@ -85,7 +84,7 @@ private:
     }
 
     Names read_ids(const std::string& kind) const {
-        const Path list = without_gz(path_).replace_extension("." + kind + ".txt");
+        const Path list = id_list(path_, kind);
         if (!std::filesystem::exists(list))
             fail(path_.string(), ": a NumPy file has no ids; list the ", kind, " one to a line in ",
                  list.string());

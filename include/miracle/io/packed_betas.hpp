@@ -1,8 +1,8 @@
 #pragma once
 
-#include <miracle/betas.hpp>
-#include <miracle/core/io/archive.hpp>
-#include <miracle/core/io/table.hpp>
+#include <miracle/data/betas.hpp>
+#include <miracle/formats/archive.hpp>
+#include <miracle/io/conventions.hpp>
 
 namespace miracle::io {
 
@@ -65,7 +65,7 @@ inline BetaFile open_packed(const Path& path) {
         madvise(in.mapping().get(), std::filesystem::file_size(path), MADV_RANDOM);
         BetaFile content{{std::move(codes), std::move(samples), std::move(probes)}};
         if (!index.contains("sheet")) return content;
-        Table sheet{path, '\t', in.names(index.at("sheet").at("header")), {}, {}};
+        Table sheet{path, '\t', in.names(index.at("sheet").at("header")), {}, {}, array_conventions()};
         for (const Json& column : index.at("sheet").at("columns")) sheet.columns.push_back(in.names(column));
         require(!sheet.header.empty() && sheet.columns.size() == sheet.header.size(),
                 "the sample sheet is incomplete");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/core/io/text.hpp>
+#include <miracle/formats/text.hpp>
 
 namespace miracle::io {
 

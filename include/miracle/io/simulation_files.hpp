@@ -1,7 +1,7 @@
 #pragma once
 
-#include <miracle/core/io/output.hpp>
-#include <miracle/simulation.hpp>
+#include <miracle/formats/table_writer.hpp>
+#include <miracle/simulation/cohorts.hpp>
 
 #include <map>
 

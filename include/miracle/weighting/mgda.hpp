@@ -16,10 +16,10 @@ public:
         gram_.resize(tasks, tasks);
         for (Index a = 0; a < tasks; ++a)
             for (Index b = 0; b <= a; ++b)
-                gram_(a, b) = gram_(b, a) = dot(column(step.gradients, a), column(step.gradients, b));
+                gram_(a, b) = gram_(b, a) = step.gradients.col(a).dot(step.gradients.col(b));
         gamma = step.present / std::max(1.0, step.present.sum());
         slopes_.resize(tasks);
-        for (Index t = 0; t < tasks; ++t) slopes_[t] = dot(column(gram_, t), as_values(gamma));
+        for (Index t = 0; t < tasks; ++t) slopes_[t] = gram_.col(t).dot(gamma);
         for (int iteration = 0; iteration < 1000; ++iteration) {
             Index from = -1;
             Index to = -1;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <miracle/core/checkpoint.hpp>
-#include <miracle/core/random.hpp>
-#include <miracle/core/vectors.hpp>
+#include <miracle/core/algebra/vectors.hpp>
+#include <miracle/core/support/checkpoint.hpp>
+#include <miracle/core/support/random.hpp>
 
 #include <any>
 #include <concepts>

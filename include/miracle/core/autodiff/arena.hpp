@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/core/buffer.hpp>
+#include <miracle/core/support/buffer.hpp>
 
 #include <algorithm>
 #include <type_traits>

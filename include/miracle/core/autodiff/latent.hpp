@@ -1,8 +1,8 @@
 #pragma once
 
+#include <miracle/core/algebra/vectors.hpp>
 #include <miracle/core/autodiff/elementwise.hpp>
 #include <miracle/core/statistics/distributions.hpp>
-#include <miracle/core/vectors.hpp>
 
 // Operations on an autoencoder's latent layer.
 

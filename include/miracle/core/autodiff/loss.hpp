@@ -1,7 +1,7 @@
 #pragma once
 
 #include <miracle/core/autodiff/tape.hpp>
-#include <miracle/core/loss.hpp>
+#include <miracle/core/statistics/loss.hpp>
 
 namespace miracle {
 

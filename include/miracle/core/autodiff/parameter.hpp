@@ -1,7 +1,7 @@
 #pragma once
 
-#include <miracle/core/buffer.hpp>
-#include <miracle/core/indices.hpp>
+#include <miracle/core/support/buffer.hpp>
+#include <miracle/core/support/indices.hpp>
 
 #include <Eigen/Core>
 

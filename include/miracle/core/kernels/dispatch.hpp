@@ -1,7 +1,7 @@
 #pragma once
 
-#include <miracle/core/execution.hpp>
 #include <miracle/core/kernels/pack.hpp>
+#include <miracle/core/support/execution.hpp>
 
 namespace miracle::kernels {
 

@@ -2,7 +2,7 @@
 
 #include <miracle/core/autodiff/tape.hpp>
 #include <miracle/core/layers/mask.hpp>
-#include <miracle/core/random.hpp>
+#include <miracle/core/support/random.hpp>
 
 namespace miracle {
 

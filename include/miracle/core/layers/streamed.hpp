@@ -21,7 +21,7 @@ concept TileSource = requires(const Source& source, Index first, Block<T> tile) 
     source.fill(first, tile);
 };
 
-/// A target above this is missing. Unlike a NaN, it survives -ffast-math.
+/// A sigmoid's target cannot pass 1, so one above this marks a gap. Unlike a NaN, it survives -ffast-math.
 inline constexpr double missing_above = 1.05;
 
 namespace detail {

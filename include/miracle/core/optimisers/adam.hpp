@@ -22,7 +22,7 @@ public:
         validate(groups_);
         require(options.beta1 >= 0 && options.beta1 < 1 && options.beta2 >= 0 && options.beta2 < 1 &&
                     options.epsilon > 0,
-                "Adam needs betas in [0, 1) and a positive epsilon");
+                "Adam needs beta1 and beta2 in [0, 1) and a positive epsilon");
         for (const auto& group : groups_) moments_.resize(moments_.size() + group.parameters.size());
     }
 

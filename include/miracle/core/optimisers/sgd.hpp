@@ -1,7 +1,7 @@
 #pragma once
 
-#include <miracle/core/execution.hpp>
 #include <miracle/core/optimisers/group.hpp>
+#include <miracle/core/support/execution.hpp>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/core/linear_algebra.hpp>
+#include <miracle/core/algebra/cholesky.hpp>
 
 namespace miracle {
 
@@ -13,18 +13,16 @@ struct Adjustment {
     double rank = 0;
 
     explicit Adjustment(const Eigen::MatrixXd& covariates)
-        : centre(column_means(covariates)), design(shifted_columns(covariates, centre)),
+        : centre(covariates.colwise().mean()), design(centred_columns(covariates)),
           solver(solve_symmetric(cross_product(design, design), design.transpose()).transpose()) {
-        for (Index k = 0; k < design.cols(); ++k) rank += dot(column(solver, k), column(design, k));
-        rank = std::round(rank);
+        rank = std::round(solver.cwiseProduct(design).sum());
     }
 
     /// Centred, and without the covariates' part.
     Eigen::VectorXd residuals(Values x) const {
         const Eigen::VectorXd whole = centred(x);
         Eigen::VectorXd rest = whole;
-        for (Index k = 0; k < design.cols(); ++k)
-            add_multiple(rest.data(), -dot(column(solver, k), as_values(whole)), column(design, k));
+        for (Index k = 0; k < design.cols(); ++k) rest -= solver.col(k).dot(whole) * design.col(k);
         return rest;
     }
 };

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <miracle/core/random.hpp>
 #include <miracle/core/statistics/adjustment.hpp>
 #include <miracle/core/statistics/metrics.hpp>
+#include <miracle/core/support/random.hpp>
 
 #include <map>
 
@@ -68,7 +68,8 @@ public:
         for (const Index unit : units) unit_of_.push_back(std::ranges::lower_bound(all, unit) - all.begin());
         units_ = std::ssize(all);
         degrees_ = static_cast<double>(std::ssize(labels) - 2 - spent_degrees) - adjustment_.rank;
-        has_contrast_ = degrees_ >= 1 && units_ >= 3 && label_.squaredNorm() > 1e-12 * dot(labels, labels);
+        has_contrast_ =
+            degrees_ >= 1 && units_ >= 3 && label_.squaredNorm() > 1e-12 * as_vector(labels).squaredNorm();
     }
 
     Eigen::VectorXd adjusted(const Eigen::VectorXd& x) const { return adjustment_.residuals(as_values(x)); }
@@ -80,7 +81,7 @@ public:
 
     /// For an adjusted x: its variance once the label is accounted for too.
     double residual_variance(const Eigen::VectorXd& x) const {
-        return has_contrast_ ? moved(x, -slope(x) / label_unit_, label_).squaredNorm() / degrees_ : 0;
+        return has_contrast_ ? (x - slope(x) / label_unit_ * label_).squaredNorm() / degrees_ : 0;
     }
 
     /// Each sample's share of the score statistic, for an adjusted x.

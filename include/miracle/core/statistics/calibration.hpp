@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/core/loss.hpp>
+#include <miracle/core/statistics/loss.hpp>
 #include <miracle/core/statistics/metrics.hpp>
 
 namespace miracle {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <miracle/core/loss.hpp>
 #include <miracle/core/statistics/folds.hpp>
+#include <miracle/core/statistics/loss.hpp>
 #include <miracle/core/statistics/metrics.hpp>
 
 #include <map>
@@ -74,7 +74,7 @@ inline void add_interval(Scores& scores, const Eigen::VectorXd& placed, Values l
 }
 } // namespace detail
 
-inline Scores score_repeats(Family family, const std::vector<HeldOut>& repeats, Values labels,
+inline Scores score_repeats(const Family& family, const std::vector<HeldOut>& repeats, Values labels,
                             const Indices& units) {
     const auto mean_of = [&](const std::function<double(const HeldOut&)>& score) {
         double sum = 0;
@@ -84,7 +84,7 @@ inline Scores score_repeats(Family family, const std::vector<HeldOut>& repeats, 
     const auto pooled = [&](double (*metric)(Values, Values)) {
         return mean_of([&](const HeldOut& repeat) { return metric(repeat.predictions, labels); });
     };
-    if (family != Family::binary)
+    if (family.range != Range::flag)
         return {.r2 = pooled(r_squared), .rmse = std::sqrt(pooled(mean_squared_error))};
 
     Scores scores{

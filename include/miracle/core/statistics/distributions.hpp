@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/core/error.hpp>
+#include <miracle/core/support/error.hpp>
 
 #include <Eigen/Core>
 #include <unsupported/Eigen/SpecialFunctions>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <miracle/core/indices.hpp>
-#include <miracle/core/random.hpp>
+#include <miracle/core/support/indices.hpp>
+#include <miracle/core/support/random.hpp>
 
 namespace miracle {
 

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <miracle/core/linear_algebra.hpp>
-#include <miracle/core/loss.hpp>
+#include <miracle/core/algebra/line_search.hpp>
+#include <miracle/core/algebra/products.hpp>
 #include <miracle/core/statistics/folds.hpp>
+#include <miracle/core/statistics/loss.hpp>
 #include <miracle/core/statistics/metrics.hpp>
 
 namespace miracle {
@@ -20,16 +21,15 @@ public:
     void add(const Eigen::MatrixXd& columns, const Execution& execution) {
         if (is_factored_)
             matrix_.middleCols(std::exchange(filled_, filled_ + columns.cols()), columns.cols()) = columns;
-        else matrix_ += outer_product(columns, columns, execution);
+        else matrix_ += product_transposed(columns, columns, execution);
     }
 
     /// (K + c) v. The constant stands for an intercept that is hardly penalised.
     Eigen::VectorXd times(const Eigen::VectorXd& v) const {
         Eigen::VectorXd result = Eigen::VectorXd::Constant(size(), 1000 * v.sum());
         for (Index c = 0; c < matrix_.cols(); ++c)
-            if (const double weight = is_factored_ ? dot(column(matrix_, c), as_values(v)) : v[c];
-                weight != 0)
-                add_multiple(result.data(), scale_ * weight, column(matrix_, c));
+            if (const double weight = is_factored_ ? matrix_.col(c).dot(v) : v[c]; weight != 0)
+                result += scale_ * weight * matrix_.col(c);
         return result;
     }
 
@@ -66,17 +66,18 @@ public:
                 root[rows_[i]] = std::sqrt(std::max(count * curvature[i], 1e-6));
                 right[rows_[i]] = -(count * gradient[i] + lambda * alpha_[rows_[i]]) / root[rows_[i]];
             }
-            Eigen::VectorXd change = root.cwiseProduct(conjugate_gradients(root, lambda, right));
-            Eigen::VectorXd score_change = kernel_.times(change);
+            const Eigen::VectorXd change = root.cwiseProduct(conjugate_gradients(root, lambda, right));
+            const Eigen::VectorXd score_change = kernel_.times(change);
             const double before = objective(alpha_, scores_);
-            for (int halving = 0; halving < 30 && objective(alpha_ + change, scores_ + score_change) > before;
-                 ++halving) {
-                change /= 2;
-                score_change /= 2;
-            }
-            alpha_ += change;
-            scores_ += score_change;
-            if (before - objective(alpha_, scores_) < 1e-5 * before) break;
+            const auto step = backtrack(
+                [&](double length) {
+                    return objective(alpha_ + length * change, scores_ + length * score_change);
+                },
+                before, 0);
+            if (!step) fail("ridge regression found no step that lowers its loss");
+            alpha_ += step->length * change;
+            scores_ += step->length * score_change;
+            if (before - step->value < 1e-5 * std::abs(before)) break;
         }
         return scores_;
     }
@@ -89,12 +90,12 @@ private:
         const double enough = 1e-9 * residual.squaredNorm();
         for (int iteration = 0; iteration < 500 && residual.squaredNorm() > enough; ++iteration) {
             const Eigen::VectorXd image =
-                moved(root.cwiseProduct(kernel_.times(root.cwiseProduct(direction))), lambda, direction);
+                root.cwiseProduct(kernel_.times(root.cwiseProduct(direction))) + lambda * direction;
             const double squares = residual.squaredNorm();
             const double step = squares / direction.dot(image);
             solution += step * direction;
             residual -= step * image;
-            direction = moved(residual, residual.squaredNorm() / squares, direction);
+            direction = residual + residual.squaredNorm() / squares * direction;
         }
         return solution;
     }

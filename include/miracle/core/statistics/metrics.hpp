@@ -1,22 +1,11 @@
 #pragma once
 
+#include <miracle/core/algebra/vectors.hpp>
 #include <miracle/core/statistics/distributions.hpp>
-#include <miracle/core/vectors.hpp>
 
 // Scores of predictions. One that the data do not define, such as an AUROC without cases, is missing.
 
 namespace miracle {
-
-/// Calls visit(members) for each run of equal values, in ascending order.
-template <class Visit>
-void for_each_tie(Values values, const Visit& visit) {
-    const Indices order = sorted_order(values);
-    for (std::size_t begin = 0, end = 0; begin < order.size(); begin = end) {
-        end = begin + 1;
-        while (end < order.size() && values[order[end]] == values[order[begin]]) ++end;
-        visit(std::span(order).subspan(begin, end - begin));
-    }
-}
 
 namespace detail {
 inline void require_pairs(Values predictions, Values truth) {

@@ -1,0 +1,158 @@
+#pragma once
+
+#include <funcge/basis/basis.hpp>
+#include <funcge/family/families.hpp>
+
+#include <variant>
+
+namespace funcge {
+
+/// Values at positions that all samples share; `missing` marks a gap.
+struct Curves {
+    std::vector<double> positions;
+    MatrixXd values; ///< samples × positions
+};
+
+/// One sample's values at its own positions.
+struct Sequence {
+    std::vector<double> positions;
+    std::vector<double> values;
+};
+using Sequences = std::vector<Sequence>;
+
+/// X(t) = coefficients · basis(t).
+struct Expansions {
+    AnyBasis basis;
+    MatrixXd coefficients; ///< samples × basis functions
+};
+
+struct Callables {
+    Interval domain;
+    std::vector<std::function<double(double)>> functions;
+};
+
+struct Variant {
+    double position;
+    std::string counted; ///< the allele that a dosage counts; "0" if unknown
+    std::string other;
+    std::string id{};
+};
+
+/// Dosages from 0 to 2 along one chromosome; `missing` marks a failed call.
+struct Genotypes {
+    std::string chromosome;
+    std::vector<Variant> variants;
+    MatrixXd dosages; ///< samples × variants
+};
+
+/// Scalar inputs, which make the model ScalarGE.
+struct Genes {
+    Names names;
+    MatrixXd values; ///< samples × genes
+};
+
+using Input = std::variant<Curves, Sequences, Expansions, Callables, Genotypes, Genes>;
+
+/// Copies an xtensor array, or any other with shape() and (row, column), for the structs above.
+template <class Array>
+MatrixXd to_matrix(const Array& array) {
+    require(array.shape().size() == 2, "the array has ", array.shape().size(), " axes, not 2");
+    MatrixXd matrix(array.shape()[0], array.shape()[1]);
+    for (Index r = 0; r < matrix.rows(); ++r)
+        for (Index c = 0; c < matrix.cols(); ++c) matrix(r, c) = array(r, c);
+    return matrix;
+}
+
+/// Likewise for an array of one axis, such as positions, an outcome or an exposure.
+template <class Array>
+std::vector<double> to_vector(const Array& array) {
+    require(array.shape().size() == 1, "the array has ", array.shape().size(), " axes, not 1");
+    return std::vector<double>(array.begin(), array.end());
+}
+
+namespace detail {
+/// An input's values as samples × columns, with the number of columns that its labels call for.
+/// Sequences and callables have none.
+inline std::pair<const MatrixXd*, Index> table_of(const Input& input) {
+    if (const auto* x = std::get_if<Curves>(&input)) return {&x->values, std::ssize(x->positions)};
+    if (const auto* x = std::get_if<Expansions>(&input)) return {&x->coefficients, x->basis.size()};
+    if (const auto* x = std::get_if<Genotypes>(&input)) return {&x->dosages, std::ssize(x->variants)};
+    if (const auto* x = std::get_if<Genes>(&input)) return {&x->values, std::ssize(x->names)};
+    return {};
+}
+} // namespace detail
+
+inline Index sample_count(const Input& input) {
+    if (const auto* sequences = std::get_if<Sequences>(&input)) return std::ssize(*sequences);
+    if (const auto* callables = std::get_if<Callables>(&input)) return std::ssize(callables->functions);
+    return detail::table_of(input).first->rows();
+}
+
+/// Whether enough was measured in the sample: half of the positions or genes that all samples share,
+/// or any point of a sequence of its own.
+inline bool is_measured(const Input& input, Index sample) {
+    if (const auto* sequences = std::get_if<Sequences>(&input))
+        return !std::ranges::all_of((*sequences)[sample].values, is_missing);
+    const MatrixXd* values = detail::table_of(input).first;
+    if (values == nullptr || std::holds_alternative<Expansions>(input)) return true;
+    Index gaps = 0;
+    for (Index c = 0; c < values->cols(); ++c) gaps += is_missing((*values)(sample, c)) ? 1 : 0;
+    return 2 * gaps <= values->cols();
+}
+
+/// Everything but `input` has one entry per row. A sample may have several rows.
+struct Data {
+    Input input;
+    Outcome outcome{};      ///< not needed for prediction
+    Variables exposures{};  ///< interact with the input
+    Variables covariates{}; ///< adjust, and interact with the exposures
+    Indices samples{};      ///< each row's sample in `input`; empty if row i is sample i
+    Names groups{};         ///< rows of a group, like rows of a sample, share every fold
+
+    Index rows() const { return samples.empty() ? sample_count(input) : std::ssize(samples); }
+    Indices samples_of(const Indices& positions) const {
+        return samples.empty() ? positions : take(samples, positions);
+    }
+
+    /// Why a row cannot be used, or nothing.
+    std::string gap(Index row, bool needs_outcome) const {
+        if (needs_outcome && outcome.has_gap(row)) return "no outcome";
+        for (const auto* variables : {&exposures, &covariates})
+            for (const Variable& variable : *variables)
+                if (variable.has_gap(row)) return "no value of '" + variable.name + "'";
+        return is_measured(input, samples.empty() ? row : samples[row]) ? "" : "too few measured values";
+    }
+
+    Indices usable(Indices positions, bool needs_outcome) const {
+        validate(needs_outcome);
+        for (const Index row : positions) require(row >= 0 && row < rows(), "there is no row ", row);
+        std::erase_if(positions, [&](Index row) { return !gap(row, needs_outcome).empty(); });
+        return positions;
+    }
+
+    void validate(bool needs_outcome) const {
+        if (const auto [values, labels] = detail::table_of(input); values != nullptr)
+            require(values->cols() == labels && labels > 0, "the input has ", values->cols(), " columns for ",
+                    labels, " positions or names; it needs a row for each sample");
+        const auto require_length = [&](Index length, std::string_view what) {
+            require(length == rows(), what, " has ", length, " values for ", rows(), " rows");
+        };
+        if (needs_outcome) require_length(outcome.size(), "the outcome");
+        if (!groups.empty()) require_length(std::ssize(groups), "the grouping");
+        Names names;
+        for (const auto* variables : {&exposures, &covariates})
+            for (const Variable& variable : *variables)
+                require_length(variable.size(), names.emplace_back(variable.name));
+        require(distinct(names).size() == names.size(), "a variable is given twice among ",
+                examples(names, 20));
+        for (const Index sample : samples)
+            require(sample >= 0 && sample < sample_count(input), "there is no sample ", sample);
+
+        if (const auto* sequences = std::get_if<Sequences>(&input))
+            for (const Sequence& one : *sequences)
+                require(one.positions.size() == one.values.size(),
+                        "a sequence's positions and values differ in number");
+    }
+};
+
+} // namespace funcge

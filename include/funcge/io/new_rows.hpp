@@ -1,0 +1,46 @@
+#pragma once
+
+#include <funcge/io/phenotypes.hpp>
+#include <funcge/networks/model.hpp>
+
+namespace funcge::io {
+
+/// Rows to predict, with the ids of all that the output lists; `named.table_rows` are positions among those.
+struct NewRows {
+    NamedData named;
+    Names ids;
+};
+
+/// Joins an input to the variables that a model needs, read as they were in training. `phenotypes` may be
+/// empty if it needs none; the rows are then the input's samples.
+inline NewRows join_for(const Model& model, NamedInput input, const Path& phenotypes = {},
+                        const Notes& notes = {}) {
+    const Standardisation& scaling = model.standardisation;
+    NewRows rows;
+    if (phenotypes.empty()) {
+        rows = {{{std::move(input.input)}, input.samples, sequence(std::ssize(input.samples))},
+                input.samples};
+    } else {
+        const Table whole = read_phenotypes(phenotypes);
+        NamedData& named = rows.named = match_rows(std::move(input), whole, notes);
+        const Table table = whole.take_rows(named.table_rows);
+        for (const auto& entry : scaling.exposures.entries)
+            named.data.exposures.push_back(table.variable_like(entry));
+        for (const auto& entry : scaling.covariates.entries)
+            named.data.covariates.push_back(table.variable_like(entry));
+        for (Index row = 0; row < whole.rows(); ++row) rows.ids.push_back(whole.id(row));
+        for (std::size_t i = 0; i < named.ids.size(); ++i) rows.ids[named.table_rows[i]] = named.ids[i];
+    }
+    if (const Panel& panel = model.projection.panel; !panel.empty()) {
+        const PanelMatch found = panel.match(rows.named.data.input);
+        for (const auto& [names, what] : {std::pair{&found.absent, "are absent"},
+                                          {&found.other_alleles, "have alleles that cannot be matched"}})
+            if (!names->empty())
+                note(notes, names->size(), " of the model's ", panel.means.size(), " inputs ", what,
+                     ", and are filled with their training means: ", examples(*names, 10));
+    }
+    note_gaps(rows.named, false, notes);
+    return rows;
+}
+
+} // namespace funcge::io

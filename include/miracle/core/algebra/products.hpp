@@ -1,0 +1,52 @@
+#pragma once
+
+#include <miracle/core/algebra/vectors.hpp>
+#include <miracle/core/kernels/dense.hpp>
+
+// Dense products in double. They run on the dispatched kernel, because Eigen's own stay at
+// SSE2 without -march and, when threaded, sum in an order that depends on the thread count.
+
+namespace miracle {
+
+using MatrixView = Eigen::Ref<const Eigen::MatrixXd>;
+
+namespace detail {
+inline kernels::Strided<double> strided(const MatrixView& matrix) {
+    return {matrix.data(), 1, matrix.outerStride()};
+}
+
+/// The kernel writes rows, so it computes the transpose, bᵀ aᵀ.
+inline Eigen::MatrixXd multiply(kernels::Strided<double> a, kernels::Strided<double> b,
+                                kernels::ProductShape shape, const Execution& execution) {
+    Eigen::MatrixXd c = Eigen::MatrixXd::Zero(shape.rows, shape.cols);
+    kernels::add_dense_product(execution, b.transposed(), a.transposed(),
+                               {shape.cols, shape.rows, shape.inner}, c.data(), shape.rows);
+    return c;
+}
+} // namespace detail
+
+/// a b
+inline Eigen::MatrixXd product(const MatrixView& a, const MatrixView& b,
+                               const Execution& execution = {.threads = 1}) {
+    require(a.cols() == b.rows(), "product: inner sizes ", a.cols(), " and ", b.rows(), " differ");
+    return detail::multiply(detail::strided(a), detail::strided(b), {a.rows(), b.cols(), a.cols()},
+                            execution);
+}
+
+/// aᵀ b
+inline Eigen::MatrixXd cross_product(const MatrixView& a, const MatrixView& b,
+                                     const Execution& execution = {.threads = 1}) {
+    require(a.rows() == b.rows(), "cross_product: inner sizes ", a.rows(), " and ", b.rows(), " differ");
+    return detail::multiply(detail::strided(a).transposed(), detail::strided(b),
+                            {a.cols(), b.cols(), a.rows()}, execution);
+}
+
+/// a bᵀ
+inline Eigen::MatrixXd product_transposed(const MatrixView& a, const MatrixView& b,
+                                          const Execution& execution = {.threads = 1}) {
+    require(a.cols() == b.cols(), "product_transposed: inner sizes ", a.cols(), " and ", b.cols(), " differ");
+    return detail::multiply(detail::strided(a), detail::strided(b).transposed(),
+                            {a.rows(), b.rows(), a.cols()}, execution);
+}
+
+} // namespace miracle

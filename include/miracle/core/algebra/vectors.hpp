@@ -1,0 +1,46 @@
+#pragma once
+
+#include <miracle/core/support/indices.hpp>
+
+#include <Eigen/Core>
+
+#include <cmath>
+#include <span>
+
+// Between Eigen's vectors and the spans that the statistics take.
+namespace miracle {
+
+using Values = std::span<const double>;
+
+/// As in x(rows, every). Eigen moved its own name for this after 3.4.
+#if EIGEN_VERSION_AT_LEAST(3, 4, 90)
+inline const auto every = Eigen::placeholders::all;
+#else
+inline const auto every = Eigen::all;
+#endif
+
+inline Values as_values(const Eigen::VectorXd& vector) {
+    return {vector.data(), static_cast<std::size_t>(vector.size())};
+}
+
+inline Eigen::Map<const Eigen::VectorXd> as_vector(Values values) {
+    return {values.data(), std::ssize(values)};
+}
+
+inline Values column(const Eigen::MatrixXd& matrix, Index c) {
+    return {matrix.data() + c * matrix.rows(), static_cast<std::size_t>(matrix.rows())};
+}
+
+inline double sum(Values x) { return as_vector(x).sum(); }
+inline double mean(Values x) { return sum(x) / static_cast<double>(x.size()); }
+
+inline Eigen::VectorXd centred(Values x) { return as_vector(x).array() - mean(x); }
+
+/// With n in the denominator.
+inline double standard_deviation(Values x) {
+    return centred(x).norm() / std::sqrt(static_cast<double>(x.size()));
+}
+
+inline Eigen::MatrixXd centred_columns(const Eigen::MatrixXd& x) { return x.rowwise() - x.colwise().mean(); }
+
+} // namespace miracle

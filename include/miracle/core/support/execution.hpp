@@ -1,0 +1,100 @@
+#pragma once
+
+#include <miracle/core/support/buffer.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <string_view>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+namespace miracle {
+
+enum class InstructionSet { portable, avx2, avx512 };
+
+constexpr std::string_view name(InstructionSet set) {
+    if (set == InstructionSet::avx512) return "AVX-512";
+    return set == InstructionSet::avx2 ? "AVX2" : "portable";
+}
+
+inline bool is_supported(InstructionSet set) {
+#ifdef __x86_64__
+    __builtin_cpu_init();
+    if (set == InstructionSet::avx2) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (set == InstructionSet::avx512)
+        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+#endif
+    return set == InstructionSet::portable;
+}
+
+inline InstructionSet widest_instruction_set() {
+    for (const auto set : {InstructionSet::avx512, InstructionSet::avx2})
+        if (is_supported(set)) return set;
+    return InstructionSet::portable;
+}
+
+/// Where work runs. The thread count never changes a result; the instruction set may round
+/// differently.
+struct Execution {
+    int threads = 0; ///< 0: as many as OpenMP offers
+    InstructionSet instructions = widest_instruction_set();
+    Index parallel_work = 200'000; ///< a loop of fewer multiply-adds runs on one thread
+
+    /// Threads for a loop of about `work` multiply-adds; 1 inside another parallel region.
+    int workers([[maybe_unused]] Index work) const {
+#ifdef _OPENMP
+        if (work >= parallel_work && omp_in_parallel() == 0)
+            return threads > 0 ? threads : omp_get_max_threads();
+#endif
+        return 1;
+    }
+
+    void validate() const {
+        require(threads >= 0 && threads <= 1024, "threads must be 0 to 1024, not ", threads);
+        require(is_supported(instructions), "this processor has no ", name(instructions));
+    }
+};
+
+/// Calls body(item, worker) for each item in [0, count), worker < workers. It must not throw.
+/// A worker gets the same run of items every time, so it finds their data in its own cache.
+template <class Body>
+void parallel_for([[maybe_unused]] int workers, Index count, const Body& body) {
+#ifdef _OPENMP
+    if (workers > 1 && count > 1) {
+#pragma omp parallel for num_threads(workers) schedule(static)
+        for (Index item = 0; item < count; ++item) body(item, omp_get_thread_num());
+        return;
+    }
+#endif
+    for (Index item = 0; item < count; ++item) body(item, 0);
+}
+
+/// Runs whole jobs, such as folds, side by side; the kernels inside them then run serially.
+/// If jobs throw, the exception of the first is rethrown, as a plain loop would.
+template <class Job>
+void parallel_jobs(const Execution& execution, Index count, const Job& job) {
+    std::vector<std::exception_ptr> failures(count);
+    std::atomic<bool> failed = false;
+    std::atomic<Index> next = 0;
+    const int workers = execution.workers(execution.parallel_work);
+    parallel_for(workers, std::min<Index>(workers, count), [&](Index, int) {
+        while (!failed) {
+            const Index item = next++;
+            if (item >= count) return;
+            try {
+                job(item);
+            } catch (...) {
+                failures[item] = std::current_exception();
+                failed = true;
+            }
+        }
+    });
+    for (const auto& failure : failures)
+        if (failure) std::rethrow_exception(failure);
+}
+
+} // namespace miracle

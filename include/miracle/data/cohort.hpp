@@ -1,0 +1,34 @@
+#pragma once
+
+#include <miracle/core/statistics/folds.hpp>
+#include <miracle/core/statistics/loss.hpp>
+#include <miracle/core/statistics/variables.hpp>
+#include <miracle/data/betas.hpp>
+
+namespace miracle {
+
+/// One task's samples. Labels, groups and covariates follow betas.samples().
+struct Cohort {
+    std::string name;
+    Betas betas;
+    /// 1 for a case and 0 for a control, or a trait; `missing` leaves a sample out.
+    std::vector<double> labels;
+    AnyLoss loss = CrossEntropy{}; ///< SquaredError{} for a trait, or a policy of your own
+    Names groups{};                ///< samples of a group, in any cohort, stay on one side of every split
+    Variables covariates{};        ///< regressed out of every site; a gap leaves the sample out
+};
+
+/// Labels in the order of betas.samples(), from values that go with `samples`.
+inline std::vector<double> labels_by_name(const Betas& betas, const Names& samples,
+                                          const std::vector<double>& values) {
+    require(samples.size() == values.size(), "labels_by_name: ", samples.size(), " names for ", values.size(),
+            " values");
+    require_unique(samples, "labelled sample");
+    const NameIndex index(samples);
+    std::vector<double> labels;
+    for (const Index position : index.find_all(betas.samples()))
+        labels.push_back(position < 0 ? missing : values[position]);
+    return labels;
+}
+
+} // namespace miracle

@@ -1,0 +1,196 @@
+#pragma once
+
+#include <miracle/core/statistics/cross_validated.hpp>
+#include <miracle/evaluation/baselines.hpp>
+
+namespace miracle {
+
+enum class Baseline { ridge, single_task, random_ontology };
+inline constexpr std::array<std::string_view, 3> baseline_names{"ridge", "single_task", "random_ontology"};
+constexpr std::string_view name(Baseline baseline) {
+    return baseline_names[static_cast<std::size_t>(baseline)];
+}
+
+struct CvOptions {
+    Index folds = 5;
+    Index repeats = 3;
+    std::vector<Baseline> baselines{Baseline::ridge};
+    /// For each task, sample-sheet columns to score alone, in the order of its betas' samples.
+    std::vector<Variables> columns{};
+};
+
+struct ColumnScore {
+    std::string column;
+    Scores scores;
+    bool beats_model; ///< and chance: the label is then confounded with it
+};
+
+struct TaskEvaluation {
+    std::string name;
+    std::vector<Scores> methods{}; ///< MIRACLE, then each baseline
+    std::vector<ColumnScore> columns{};
+};
+
+template <class T>
+struct CrossValidation {
+    Names methods;                      ///< "miracle", then the baselines
+    std::vector<Indices> folds;         ///< by repeat, for each of the study's observations
+    xt::xtensor<double, 3> predictions; ///< method × repeat × observation
+    std::vector<TaskEvaluation> tasks;  ///< in the order of the cohorts
+    Fit<T> first_fold;                  ///< one of the models, to look at
+};
+
+namespace detail {
+
+template <class T, TaskWeighting Weighting>
+class CrossValidator {
+public:
+    /// Sees each fold's model with its held-out rows. Folds may call it at the same time.
+    using Observer = std::function<void(Index repeat, const Indices& held_out, const Model<T>&)>;
+
+    CrossValidator(const Study& study, const Knowledge& knowledge, const FitOptions& options,
+                   const CvOptions& cv, Weighting weighting, Observer observer = {})
+        : study_(study), knowledge_(knowledge), options_(options), cv_(cv), weighting_(std::move(weighting)),
+          observer_(std::move(observer)), random_(Random(options.seed).fork(~0ULL)) {
+        options.validate();
+        require(cv.repeats >= 1 && cv.repeats <= 1000, "cross-validation needs 1 to 1000 repeats, not ",
+                cv.repeats);
+        require(cv.columns.empty() || std::ssize(cv.columns) == study.tasks(), "columns are given for ",
+                cv.columns.size(), " of ", study.tasks(), " tasks");
+        study.require_contrast(study.all_rows(), "");
+        result_.methods = {"miracle"};
+        for (const Baseline baseline : cv.baselines) result_.methods.emplace_back(name(baseline));
+        for (Index repeat = 0; repeat < cv.repeats; ++repeat) {
+            result_.folds.push_back(study.folds(study.all_rows(), cv.folds, random_.fork(repeat)));
+            for (Index fold = 0; fold < cv.folds; ++fold)
+                study.require_contrast(
+                    split_at(result_.folds.back(), fold).kept,
+                    " outside one of the folds, so it has too few independent ones to cross-validate");
+        }
+        result_.predictions = xt::xtensor<double, 3>(
+            {result_.methods.size(), result_.folds.size(), study.observations().size()}, 0.0);
+    }
+
+    CrossValidation<T> run() && {
+        const Index jobs = cv_.repeats * cv_.folds;
+        const auto networks = 1 + std::ranges::count_if(cv_.baselines, [](Baseline baseline) {
+                                  return baseline != Baseline::ridge;
+                              });
+        ProgressMeter meter(options_.progress, static_cast<double>(jobs * networks));
+        for_networks(options_.execution, std::ssize(study_.sites()), jobs,
+                     [&](Index job) { run_fold(job, meter); });
+        for (Index task = 0; task < study_.tasks(); ++task) result_.tasks.push_back(evaluate(task));
+        return std::move(result_);
+    }
+
+private:
+    Split of_task(const Split& split, Index task) const {
+        return {study_.rows_of(task, split.kept), study_.rows_of(task, split.held_out)};
+    }
+
+    void run_fold(Index job, ProgressMeter& meter) {
+        const Index repeat = job / cv_.folds;
+        const Split split = split_at(result_.folds[repeat], job % cv_.folds);
+        const Random random = random_.fork(repeat).fork(job);
+        FitOptions options = options_;
+        options.seed = random.fork(0).bits();
+        const auto store = [&](std::size_t method, const Indices& rows,
+                               const std::vector<double>& predictions) {
+            for (std::size_t i = 0; i < rows.size(); ++i)
+                result_.predictions(method, repeat, rows[i]) = predictions[i];
+        };
+        const auto train_all = [&](std::size_t method, const Knowledge& knowledge) {
+            options.progress = meter.part();
+            Fit<T> fitted = fit_rows<T>(study_, split.kept, knowledge, options, weighting_);
+            store(method, split.held_out,
+                  predict_rows(fitted.model, study_, split.held_out, options.execution));
+            if (method == 0 && observer_) observer_(repeat, split.held_out, fitted.model);
+            if (method == 0 && job == 0) result_.first_fold = std::move(fitted);
+        };
+        train_all(0, knowledge_);
+        for (std::size_t method = 1; method < result_.methods.size(); ++method) {
+            const Baseline baseline = cv_.baselines[method - 1];
+            if (baseline == Baseline::random_ontology)
+                train_all(method,
+                          shuffled_knowledge(knowledge_, study_.sites(), random_.fork(repeat).fork(~0ULL)));
+            for (Index task = 0; task < study_.tasks(); ++task) {
+                const Split own = of_task(split, task);
+                if (baseline == Baseline::ridge)
+                    store(method, own.held_out,
+                          ridge_predictions(study_, task, own, random.fork(1), options.execution));
+                if (baseline != Baseline::single_task) continue;
+                options.progress = meter.part(1 / static_cast<double>(study_.tasks()));
+                store(method, own.held_out, alone(task, own, options));
+            }
+        }
+    }
+
+    std::vector<double> alone(Index task, Split split, const FitOptions& options) const {
+        const Study single(std::vector{study_.cohort(task)});
+        const Index offset = study_.rows_of(task, study_.all_rows()).front();
+        for (Indices* rows : {&split.kept, &split.held_out})
+            for (Index& row : *rows) row -= offset;
+        return predict_rows(
+            fit_rows<T, AnyWeighting>(single, split.kept, knowledge_, options, Uniform{}).model, single,
+            split.held_out, options.execution);
+    }
+
+    TaskEvaluation evaluate(Index task) const {
+        const Indices rows = study_.rows_of(task, study_.all_rows());
+        std::vector<HeldOut> repeats;
+        repeats.reserve(result_.folds.size());
+        for (const Indices& folds : result_.folds)
+            repeats.push_back({take(folds, rows), std::vector<double>(rows.size())});
+        const auto score = [&] {
+            return score_repeats(study_.family(task), repeats, study_.labels(rows), study_.units(rows));
+        };
+
+        TaskEvaluation evaluation{study_.cohort(task).name};
+        for (std::size_t method = 0; method < result_.methods.size(); ++method) {
+            for (std::size_t repeat = 0; repeat < repeats.size(); ++repeat)
+                for (std::size_t i = 0; i < rows.size(); ++i)
+                    repeats[repeat].predictions[i] = result_.predictions(method, repeat, rows[i]);
+            evaluation.methods.push_back(score());
+        }
+        if (cv_.columns.empty()) return evaluation;
+        for (const Variable& column : cv_.columns[task]) {
+            require(column.size() == study_.cohort(task).betas.sample_count(), "'", column.name,
+                    "' does not have a value for each sample");
+            for (HeldOut& repeat : repeats)
+                for (const Index fold : distinct(repeat.folds)) {
+                    const Split split = split_at(repeat.folds, fold);
+                    const std::vector<double> found = column_predictions(
+                        study_, column, {take(rows, split.kept), take(rows, split.held_out)});
+                    for (std::size_t i = 0; i < found.size(); ++i)
+                        repeat.predictions[split.held_out[i]] = found[i];
+                }
+            const Scores scores = score();
+            const bool beats_chance = study_.is_disease(task) ? scores.auroc_lower > 0.5 : scores.r2 > 0.05;
+            evaluation.columns.push_back(
+                {column.name, scores, beats_chance && scores.headline() > evaluation.methods[0].headline()});
+        }
+        return evaluation;
+    }
+
+    const Study& study_;
+    const Knowledge& knowledge_;
+    const FitOptions& options_;
+    const CvOptions& cv_;
+    Weighting weighting_;
+    Observer observer_;
+    Random random_;
+    CrossValidation<T> result_;
+};
+
+} // namespace detail
+
+/// Stratified, repeated folds that keep a sample's and a group's observations together. Everything
+/// that is learned from data is learned again in each fold.
+template <class T = float, TaskWeighting Weighting = Uniform>
+CrossValidation<T> cross_validate(const Study& study, const Knowledge& knowledge,
+                                  const FitOptions& options = {}, const CvOptions& cv = {},
+                                  Weighting weighting = {}) {
+    return detail::CrossValidator<T, Weighting>(study, knowledge, options, cv, std::move(weighting)).run();
+}
+
+} // namespace miracle

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <miracle/core/support/result_table.hpp>
+#include <miracle/evaluation/cross_validation.hpp>
+
+namespace miracle {
+
+/// Every held-out prediction, with a column for each baseline.
+template <class T>
+ResultTable held_out_table(const Study& study, const CrossValidation<T>& result) {
+    ResultTable table(joined({"task", "sample", "repeat", "fold", "label", "probability"},
+                             {result.methods.begin() + 1, result.methods.end()}));
+    std::vector<double> predictions(result.methods.size());
+    for (std::size_t repeat = 0; repeat < result.folds.size(); ++repeat)
+        for (const Index row : study.all_rows()) {
+            for (std::size_t m = 0; m < predictions.size(); ++m)
+                predictions[m] = result.predictions(m, repeat, row);
+            table.add_row(study.cohort(study[row].task).name, study.sample_name(row), repeat + 1,
+                          result.folds[repeat][row] + 1, study[row].label, predictions);
+        }
+    return table;
+}
+
+} // namespace miracle

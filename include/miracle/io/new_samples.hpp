@@ -1,0 +1,46 @@
+#pragma once
+
+#include <miracle/io/cohort_files.hpp>
+#include <miracle/network/model.hpp>
+
+namespace miracle::io {
+
+/// Betas to predict, with the covariates that a model needs.
+struct NewSamples {
+    Betas betas;
+    Variables covariates;
+};
+
+/// Reads what `tasks` of a model, or all, need. `sheet` may be empty if they adjust for nothing, or if the
+/// betas carry their own.
+template <class T>
+NewSamples read_new_samples(const Model<T>& model, const Path& betas, const Path& sheet = {},
+                            const Names& tasks = {}, BetaOptions options = {}) {
+    std::vector<Coding::Entry> wanted;
+    for (const auto& task : tasks.empty() ? model.task_names() : tasks)
+        append(wanted, model.tasks[model.task_index(task)].covariates.entries);
+    const NameIndex sites(model.members[0].ontology->sites);
+    options.is_probe = [&](const std::string& id) { return sites.find(id) >= 0; };
+    BetaFile file = read_beta_file(betas, options);
+    NewSamples samples{file.betas, {}};
+    if (wanted.empty()) return samples;
+
+    if (!sheet.empty()) file.sheet = read_sheet(sheet);
+    if (!file.sheet)
+        throw std::invalid_argument(
+            concat("the model adjusts for '", wanted[0].name, "'; give a sample sheet with --samples"));
+    const Table aligned = align_sheet(*file.sheet, file.betas, betas, options.notes);
+    for (const Coding::Entry& entry : wanted) {
+        if (std::ranges::count(samples.covariates, entry.name, &Variable::name) > 0) continue;
+        Names unseen = distinct(samples.covariates.emplace_back(aligned.variable_like(entry)).categories);
+        std::erase_if(unseen, [&](const std::string& level) {
+            return level.empty() || std::ranges::binary_search(entry.levels, level);
+        });
+        if (!unseen.empty())
+            note(options.notes, "training never saw '", entry.name, "' at ", examples(unseen),
+                 "; those samples get its average adjustment");
+    }
+    return samples;
+}
+
+} // namespace miracle::io

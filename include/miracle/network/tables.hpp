@@ -1,0 +1,24 @@
+#pragma once
+
+#include <miracle/core/support/result_table.hpp>
+#include <miracle/network/model.hpp>
+
+namespace miracle {
+
+inline ResultTable prediction_table(const Predictions& predictions) {
+    ResultTable table(joined({"sample"}, predictions.tasks));
+    for (Index i = 0; i < predictions.values.rows(); ++i)
+        table.add_row(predictions.samples[i], predictions.values.row(i));
+    return table;
+}
+
+inline ResultTable embedding_table(const Embedding& embedding) {
+    ResultTable table(joined({"sample", "task"}, embedding.pathways));
+    for (std::size_t k = 0; k < embedding.tasks.size(); ++k)
+        for (std::size_t i = 0; i < embedding.samples.size(); ++i)
+            table.add_row(embedding.samples[i], embedding.tasks[k],
+                          std::span(&embedding.values(k, i, 0), embedding.pathways.size()));
+    return table;
+}
+
+} // namespace miracle

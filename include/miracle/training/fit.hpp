@@ -1,0 +1,53 @@
+#pragma once
+
+#include <miracle/training/ensemble.hpp>
+
+namespace miracle {
+
+/// Trains on some of a study's observations; no other sample's betas or label is read.
+template <class T = float, TaskWeighting Weighting = Uniform>
+Fit<T> fit_rows(const Study& study, const Indices& rows, const Knowledge& knowledge,
+                const FitOptions& options = {}, Weighting weighting = {}) {
+    return detail::EnsembleTraining<T, Weighting>(study, rows, options, std::move(weighting))
+        .train(knowledge);
+}
+
+template <class T = float, TaskWeighting Weighting = Uniform>
+Fit<T> fit(const Study& study, const Knowledge& knowledge, const FitOptions& options = {},
+           Weighting weighting = {}) {
+    return fit_rows<T>(study, study.all_rows(), knowledge, options, std::move(weighting));
+}
+
+/// Adds tasks to a model without its original data. The autoencoder stays frozen, so the earlier
+/// tasks' predictions do not change by a bit. The new classifiers train at the first stage's pace.
+template <class T>
+Fit<T> extend_rows(const Model<T>& model, const Study& study, const Indices& rows, FitOptions options = {}) {
+    options.stages[1] = options.stages[0];
+    require(options.stages[1].epochs > 0,
+            "a new task trains for the first stage's epochs, which cannot be 0");
+    return detail::EnsembleTraining<T, AnyWeighting>(study, rows, options, Uniform{}).extend(model);
+}
+
+template <class T>
+Fit<T> extend(const Model<T>& model, const Study& study, const FitOptions& options = {}) {
+    return extend_rows(model, study, study.all_rows(), options);
+}
+
+/// For each of `rows`, the prediction of its own task.
+template <class T>
+std::vector<double> predict_rows(const Model<T>& model, const Study& study, const Indices& rows,
+                                 const Execution& execution = {}) {
+    std::vector<double> predictions(study.observations().size());
+    for (Index task = 0; task < study.tasks(); ++task) {
+        const Cohort& cohort = study.cohort(task);
+        const Indices own = study.rows_of(task, rows);
+        if (own.empty()) continue;
+        const Eigen::MatrixXd values =
+            model.predict(cohort.betas, {{cohort.name}, study.samples(own), cohort.covariates, 0, execution})
+                .values;
+        for (Index i = 0; i < values.rows(); ++i) predictions[own[i]] = values(i, 0);
+    }
+    return take(predictions, rows);
+}
+
+} // namespace miracle

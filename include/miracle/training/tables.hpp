@@ -1,0 +1,39 @@
+#pragma once
+
+#include <miracle/core/support/result_table.hpp>
+#include <miracle/training/fit.hpp>
+
+namespace miracle {
+
+/// A row for each epoch of each network.
+inline ResultTable history_table(const Study& study, const std::vector<EpochRecord>& history) {
+    Names header{"stage",
+                 "epoch",
+                 "steps",
+                 "seconds",
+                 "loss",
+                 "reconstruction",
+                 "latent_penalty",
+                 "validation_loss",
+                 "validation_accuracy"};
+    for (const char* kind : {"loss.", "weight."})
+        for (const Cohort& cohort : study.cohorts()) header.push_back(kind + cohort.name);
+    ResultTable table(joined(header, {"alpha", "beta", "gamma", "rate", "member"}));
+    for (const EpochRecord& r : history)
+        table.add_row(r.stage, r.epoch, r.steps, r.seconds, r.loss, r.reconstruction, r.latent_penalty,
+                      r.validation_loss, r.validation_accuracy, r.task_losses, r.task_weights,
+                      r.weights.alpha, r.weights.beta, r.weights.gamma, r.rate, r.member);
+    return table;
+}
+
+/// `predictions` are those of predict_rows() for all rows; `held_out` is ascending.
+inline ResultTable fitted_table(const Study& study, Values predictions, const Indices& held_out = {}) {
+    ResultTable table({"task", "sample", "set", "label", "probability"});
+    for (const Index row : study.all_rows())
+        table.add_row(study.cohort(study[row].task).name, study.sample_name(row),
+                      std::ranges::binary_search(held_out, row) ? "held_out" : "training", study[row].label,
+                      predictions[row]);
+    return table;
+}
+
+} // namespace miracle

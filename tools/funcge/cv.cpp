@@ -1,0 +1,35 @@
+#include "presentation.hpp"
+
+namespace tools {
+
+using namespace funcge;
+
+void cross_validate(const FitArguments& arguments, Invocation& invocation) {
+    Fitting run(arguments, {"predictions.tsv"}, "cross-validating", invocation);
+    const Data& data = run.named.data;
+    const CrossValidation result =
+        funcge::cross_validate(data, run.options, arguments.cv, run.loss, run.bases, run.approximation);
+    run.out.add_table("predictions.tsv", held_out_table(result, data, run.named.ids, run.named.table_rows));
+
+    const Family family = run.loss.family();
+    const std::string key(family.metric.key);
+    const Outcome outcome = data.outcome.rows(result.rows);
+    Json metrics = data_json(run, result.rows, invocation);
+    metrics[key] = result.score;
+    if (family.has_dispersion())
+        metrics["rmse"] = std::sqrt(miracle::mean_squared_error(result.predictions, outcome.values()));
+    for (const Choice& choice : result.choices) metrics["choices"].push_back(choice_json(choice));
+
+    const Report report{
+        "FuncGE: cross-validation of " + arguments.outcome,
+        {concat("Held-out ", family.metric.label, " ", fixed(result.score), " on ", result.rows.size(),
+                " rows in ", arguments.cv.folds, " folds.")},
+        {prediction_section("Held-out predictions",
+                            "Everything, tuning included, was fitted again without each fold.", family,
+                            result.predictions, outcome)}};
+    run.out.finish(metrics, report);
+    print_table({{"rows", "folds", key},
+                 {concat(result.rows.size()), concat(arguments.cv.folds), fixed(result.score)}});
+}
+
+} // namespace tools

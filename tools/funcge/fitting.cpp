@@ -1,0 +1,28 @@
+#include "fitting.hpp"
+
+namespace tools {
+
+using namespace funcge;
+
+Fitting::Fitting(const FitArguments& arguments, const Names& outputs, const std::string& activity,
+                 Invocation& invocation)
+    : options(arguments.options), loss(loss_of(family_named(arguments.family), arguments.ties)),
+      bases(arguments.bases), approximation(approximation_named(arguments.approximation)),
+      out(arguments.out, outputs, reading(invocation, arguments.input)) {
+    require(arguments.degree.size() <= 1, "--degree takes one number");
+    if (!arguments.degree.empty())
+        bases.splines.degree = static_cast<int>(std::clamp<Index>(arguments.degree[0], -1, max_basis_size));
+    bases.validate();
+    for (const Index size : options.basis_sizes)
+        require(bases.kind != BasisKind::bspline || size > bases.splines.degree.value_or(3), "--basis-size ",
+                size, " needs a smaller --degree");
+    for (const auto& form : arguments.forms)
+        options.forms.push_back(miracle::from_name<Form>(form_names, form, "--form"));
+    options.seed = invocation.seed;
+    options.execution = invocation.execution;
+    options.validate();
+    named = read_data(arguments, invocation.console);
+    options.progress = invocation.console.progress(activity);
+}
+
+} // namespace tools

@@ -1,0 +1,34 @@
+#include "application.hpp"
+#include "inputs.hpp"
+
+#include <miracle/io/model_file.hpp>
+#include <miracle/io/new_samples.hpp>
+
+namespace tools {
+
+using namespace miracle;
+
+Application::Application(const ApplyArguments& arguments, Invocation& invocation)
+    : out(arguments.out, reading_betas(invocation, arguments.betas)), model(io::load_model(arguments.model)),
+      options(arguments.options) {
+    require(options.min_coverage >= 0 && options.min_coverage <= 1,
+            "--min-coverage takes a share from 0 to 1");
+    io::NewSamples samples = io::read_new_samples(model, arguments.betas, arguments.samples, options.tasks,
+                                                  {.m_values = arguments.m_values,
+                                                   .execution = invocation.execution,
+                                                   .notes = invocation.console.notes()});
+    betas = samples.betas;
+    options.covariates = std::move(samples.covariates);
+    options.execution = invocation.execution;
+}
+
+void note_coverage(const Names& tasks, const Eigen::MatrixXd& coverage, Console& console) {
+    for (Index k = 0; k < coverage.cols(); ++k)
+        if (coverage.col(k).minCoeff() < 1)
+            console.note(concat(tasks[k], ": coverage of the model's sites is ",
+                                fixed(100 * coverage.col(k).mean(), 1),
+                                "% (lowest sample: ", fixed(100 * coverage.col(k).minCoeff(), 1),
+                                "%); the rest were imputed from training"));
+}
+
+} // namespace tools

@@ -1,0 +1,40 @@
+#include "arguments.hpp"
+#include "common/run_directory.hpp"
+
+#include <miracle/io/knowledge_files.hpp>
+#include <miracle/io/simulation_files.hpp>
+
+namespace tools {
+
+using namespace miracle;
+
+void simulate(const SimulateArguments& arguments, Invocation& invocation) {
+    require(arguments.annotation.empty() == arguments.pathways.empty(),
+            "--annotation and --pathways go together");
+    RunDirectory out(arguments.out, {"truth.tsv"}, invocation);
+    const bool is_random = arguments.annotation.empty();
+    const Knowledge knowledge = is_random ? simulate_knowledge(arguments.shape, invocation.seed)
+                                          : io::read_knowledge(arguments.annotation, arguments.pathways);
+    SimulationOptions options = arguments.options;
+    options.seed = invocation.seed;
+    options.execution = invocation.execution;
+    const Simulation simulation = miracle::simulate(knowledge, options);
+    if (is_random) io::write_knowledge(knowledge, out.add("annotation.tsv"), out.add("pathways.gmt"));
+    io::write_simulation(simulation, out);
+
+    Report report{
+        "MIRACLE: simulated cohorts",
+        {concat(options.cohorts, " cohorts of ", options.samples, " samples and ",
+                knowledge.annotation.size(), " sites, with an effect of ", options.effect,
+                " standard deviations.")},
+        {{"Planted pathways", "Cases are more methylated at every site of these.", {{"task", "pathway"}}}}};
+    for (const auto& pathway : simulation.shared_pathways)
+        report.sections[0].table.push_back({"shared", pathway});
+    for (std::size_t c = 0; c < simulation.cohorts.size(); ++c)
+        for (const auto& pathway : simulation.own_pathways[c])
+            report.sections[0].table.push_back({simulation.cohorts[c].name, pathway});
+    out.finish(provenance(invocation), report);
+    invocation.console.note("wrote " + report.conclusions[0]);
+}
+
+} // namespace tools
