@@ -48,7 +48,7 @@ void print_commands(std::ostream& out, const std::string& program, const std::st
                     const std::vector<Command>& commands) {
     out << summary << "\n\nUsage: " << program << " COMMAND [OPTIONS]\n\n";
     for (const Command& command : commands)
-        out << "  " << std::left << std::setw(10) << command.name << command.summary << '\n';
+        out << "  " << std::left << std::setw(13) << command.name << command.summary << '\n';
     out << "\n" << program << " COMMAND --help lists a command's options.\n";
 }
 

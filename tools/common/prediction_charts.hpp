@@ -44,6 +44,23 @@ inline Chart calibration_chart(const std::string& title) {
             .is_unit_square = true};
 }
 
+inline Chart survival_chart(const std::string& title, const Numbers& predictions,
+                            const miracle::Outcome& outcome) {
+    Chart chart{title, "Time", "Share without an event"};
+    const miracle::Indices order = miracle::sorted_order(predictions);
+    for (int third = 0; third < 3; ++third) {
+        const miracle::Indices rows(order.begin() + third * std::ssize(order) / 3,
+                                    order.begin() + (third + 1) * std::ssize(order) / 3);
+        chart.series.push_back(drawn({std::array{"lowest third", "middle", "highest"}[third],
+                                      Mark::steps,
+                                      std::array{0, -1, 1}[third],
+                                      {},
+                                      {}},
+                                     kaplan_meier(outcome.rows(rows))));
+    }
+    return chart;
+}
+
 inline Chart observed_chart(const std::string& title, const Numbers& predictions, const Numbers& observed) {
     Chart chart{title, "Predicted", "Observed", {thinned({"", Mark::rings, 0, predictions, observed})}};
     if (predictions.empty()) return chart;

@@ -192,20 +192,8 @@ Section prediction_section(std::string heading, std::string text, const Family& 
             drawn(style, miracle::calibration_curve(predictions, outcome.values(),
                                                     calibration_bins(predictions.size())))};
     }
-    if (family.range != Range::time) return section;
-    Chart& chart =
-        section.charts.emplace_back(Chart{"Survival by predicted risk", "Time", "Share without an event"});
-    const Indices order = miracle::sorted_order(predictions);
-    for (int third = 0; third < 3; ++third) {
-        const Indices rows(order.begin() + third * std::ssize(order) / 3,
-                           order.begin() + (third + 1) * std::ssize(order) / 3);
-        chart.series.push_back(drawn({std::array{"lowest third", "middle", "highest"}[third],
-                                      Mark::steps,
-                                      std::array{0, -1, 1}[third],
-                                      {},
-                                      {}},
-                                     kaplan_meier(outcome.rows(rows))));
-    }
+    if (family.range == Range::time)
+        section.charts.push_back(survival_chart("Survival by predicted risk", predictions, outcome));
     return section;
 }
 

@@ -20,6 +20,9 @@ Application::Application(const ApplyArguments& arguments, Invocation& invocation
     betas = samples.betas;
     options.covariates = std::move(samples.covariates);
     options.execution = invocation.execution;
+    if (!arguments.controls.empty())
+        options.controls =
+            NameIndex(betas.samples()).find_all(io::read_controls(arguments.controls, betas.samples()));
 }
 
 void note_coverage(const Names& tasks, const Eigen::MatrixXd& coverage, Console& console) {

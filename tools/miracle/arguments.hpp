@@ -15,12 +15,17 @@ struct TrainArguments {
     std::string pathways;
     std::string out;
 
-    std::string label = "label";
-    Names cases;
-    Names controls;
-    Names traits; ///< NAME or NAME=COLUMN
-    std::string group;
-    Names adjust;
+    // Each word is a value for all cohorts, or NAME=value for one.
+    std::vector<Names> labels;
+    std::vector<Names> cases;
+    std::vector<Names> controls;
+    std::vector<Names> groups;
+    std::vector<Names> adjust;
+    std::vector<Names> events;
+    Names traits;  ///< NAME or NAME=COLUMN
+    Names classes; ///< likewise
+    std::string cell_reference;
+    std::string known_controls; ///< to evaluate with
     Names categorical;
     bool m_values = false;
 
@@ -38,7 +43,7 @@ struct TrainArguments {
     bool resume = false;
     double checkpoint_seconds = 10;
     double holdout = 0;
-    std::string model; ///< to extend
+    std::string model; ///< to extend or evaluate
     miracle::CvOptions cv;
     Names baselines; ///< empty leaves those of `cv`
     Index resamples = miracle::ExplainOptions{}.resamples;
@@ -49,6 +54,8 @@ struct ApplyArguments {
     std::string betas;
     std::string samples;
     miracle::PredictOptions options;
+    std::string controls;
+    miracle::Resolution level = miracle::Resolution::sites;
     Names wanted_samples; ///< to attribute
     std::string out = "-";
     bool m_values = false;
@@ -65,6 +72,8 @@ struct SimulateArguments {
 void train(const TrainArguments& arguments, Invocation& invocation);
 void cross_validate(const TrainArguments& arguments, Invocation& invocation);
 void explain(const TrainArguments& arguments, Invocation& invocation);
+void evaluate(const TrainArguments& arguments, Invocation& invocation);
+void reconstruct(const ApplyArguments& arguments, Invocation& invocation);
 void attribute(const ApplyArguments& arguments, Invocation& invocation);
 void predict(const ApplyArguments& arguments, Invocation& invocation);
 void embed(const ApplyArguments& arguments, Invocation& invocation);

@@ -7,90 +7,101 @@ namespace tools {
 
 using namespace miracle;
 
-namespace {
-
-Json cv_json(Family family, const Scores& s) {
-    if (family != Family::binary) return {{"r2", s.r2}, {"rmse", s.rmse}};
-    return {{"auroc", s.auroc},
-            {"auroc_lower", s.auroc_lower},
-            {"auroc_upper", s.auroc_upper},
-            {"pooled_auroc", s.pooled_auroc},
-            {"average_precision", s.average_precision},
-            {"accuracy", s.accuracy},
-            {"balanced_accuracy", s.balanced_accuracy},
-            {"brier", s.brier}};
+Json scores_json(const Family& family, const Scores& s) {
+    Json json{{std::string(family.metric.key), s.metric}};
+    if (family.has_dispersion()) json.update({{"r2", s.r2}, {"rmse", s.rmse}});
+    if (family.range == Range::flag)
+        json.update({{"auroc_lower", s.auroc_lower},
+                     {"auroc_upper", s.auroc_upper},
+                     {"pooled_auroc", s.pooled_auroc},
+                     {"average_precision", s.average_precision},
+                     {"accuracy", s.accuracy},
+                     {"balanced_accuracy", s.balanced_accuracy},
+                     {"brier", s.brier}});
+    if (!is_missing(s.lead))
+        json.update({{"lead", s.lead}, {"lead_lower", s.lead_lower}, {"lead_upper", s.lead_upper}});
+    return json;
 }
 
 std::string with_interval(const Scores& s) {
-    return concat(fixed(s.auroc), " (", fixed(s.auroc_lower), " to ", fixed(s.auroc_upper), ")");
+    return fixed(s.metric) + (is_missing(s.auroc_lower)
+                                  ? ""
+                                  : concat(" (", fixed(s.auroc_lower), " to ", fixed(s.auroc_upper), ")"));
 }
 
-Json task_json(const Study& study, const CrossValidation<float>& result, Index task, Console& console) {
+namespace {
+
+std::string with_lead(const Scores& s) {
+    return concat(fixed(s.metric), "; lead ", fixed(s.lead), " (", fixed(s.lead_lower), " to ",
+                  fixed(s.lead_upper), ")");
+}
+
+/// What is said of a column that does as well as the model. It advises only what has not been tried.
+std::string confounder_warning(const Cohort& cohort, const ColumnScore& column, const Scores& model) {
+    const bool is_adjusted = std::ranges::any_of(cohort.covariates, [&](const Variable& covariate) {
+        return io::heading_key(covariate.name) == io::heading_key(column.column);
+    });
+    return concat(cohort.name, ": the column '", column.column, "' alone predicts the label ",
+                  column.scores.metric > model.metric ? "better than" : "as well as", " the model (",
+                  fixed(column.scores.metric, 2), " against ", fixed(model.metric, 2), ")",
+                  is_adjusted ? ". The model is adjusted for it."
+                              : ", so the model may be learning that; consider --adjust or --group.");
+}
+
+Json task_json(const Study& study, const CrossValidation<float>& result, Index task) {
     const Family family = study.family(task);
     const TaskEvaluation& evaluation = result.tasks[task];
-    Json entry = cv_json(family, evaluation.methods[0]);
+    Json entry = scores_json(family, evaluation.methods[0]);
     entry["samples"] = study.rows_of(task, study.all_rows()).size();
     for (std::size_t m = 1; m < result.methods.size(); ++m)
-        entry["baselines"][result.methods[m]] = cv_json(family, evaluation.methods[m]);
+        entry["baselines"][result.methods[m]] = scores_json(family, evaluation.methods[m]);
     entry["confounders"] = Json::array();
     for (const ColumnScore& column : evaluation.columns) {
-        entry["columns"][column.column] = column.scores.headline();
-        if (!column.beats_model) continue;
-        entry["confounders"].push_back(column.column);
-        console.note(concat(study.cohort(task).name, ": the column '", column.column,
-                            "' alone predicts the label better than the model (",
-                            fixed(column.scores.headline(), 2), " against ",
-                            fixed(evaluation.methods[0].headline(), 2),
-                            "), so the model may be learning that; consider --adjust or --group"));
+        entry["columns"][column.column] = column.scores.metric;
+        if (column.beats_model) entry["confounders"].push_back(column.column);
     }
     return entry;
 }
 
+/// A row for each task and method.
 std::vector<Names> summary_rows(const Study& study, const CrossValidation<float>& result) {
-    std::vector<Names> rows{{"task", "AUROC (95% interval)"}};
-    rows[0].insert(rows[0].end(), result.methods.begin() + 1, result.methods.end());
-    rows[0].emplace_back("better alone");
+    std::vector<Names> rows{{"task", "metric", "method", "value, with MIRACLE's lead and 95% intervals"}};
     for (Index task = 0; task < study.tasks(); ++task) {
         const auto& [cohort, methods, columns] = result.tasks[task];
-        Names& row = rows.emplace_back(Names{cohort});
-        row.push_back(study.family(task) == Family::binary ? with_interval(methods[0])
-                                                           : "R2 " + fixed(methods[0].r2));
-        for (std::size_t m = 1; m < methods.size(); ++m) row.push_back(fixed(methods[m].headline()));
-        row.emplace_back();
+        rows.push_back(
+            {cohort, std::string(study.family(task).metric.label), "MIRACLE", with_interval(methods[0])});
+        for (std::size_t m = 1; m < methods.size(); ++m)
+            rows.push_back({"", "", result.methods[m], with_lead(methods[m])});
         for (const ColumnScore& column : columns)
             if (column.beats_model)
-                row.back() += concat(column.column, " ", fixed(column.scores.headline()), " ");
+                rows.push_back({"", "", column.column + " alone", fixed(column.scores.metric)});
     }
     return rows;
 }
 
 std::string conclusion(const Study& study, const CrossValidation<float>& result, Index task) {
     const auto& [cohort, methods, columns] = result.tasks[task];
-    std::string text = cohort + ": held-out " +
-                       (study.family(task) == Family::binary ? "AUROC " + with_interval(methods[0])
-                                                             : "R² " + fixed(methods[0].r2, 2));
+    std::string text =
+        concat(cohort, ": held-out ", study.family(task).metric.label, " ", with_interval(methods[0]));
     for (std::size_t m = 1; m < methods.size(); ++m)
-        text += concat("; ", result.methods[m], " ", fixed(methods[m].headline()));
-    text += study.family(task) == Family::binary && methods[0].auroc_lower <= 0.5
-                ? ". That is not clearly better than chance."
-                : ".";
-    for (const ColumnScore& column : columns)
-        if (column.beats_model)
-            text += concat(" The column '", column.column, "' alone does better (",
-                           fixed(column.scores.headline(), 2), "), so it may confound the result.");
-    return text;
+        text += concat("; ", result.methods[m], " ", fixed(methods[m].metric));
+    return text + (study.is_disease(task) && methods[0].auroc_lower <= 0.5
+                       ? ". That is not clearly better than chance."
+                       : ".");
 }
 
 /// Every repeat's predictions together.
 std::vector<Predicted> predicted(const Study& study, const CrossValidation<float>& result, Index task) {
     std::vector<Predicted> methods;
     for (std::size_t m = 0; m < result.methods.size(); ++m) {
-        Predicted& method = methods.emplace_back(Predicted{m == 0 ? "MIRACLE" : result.methods[m], {}, {}});
+        Indices rows;
+        Numbers predictions;
         for (std::size_t repeat = 0; repeat < result.folds.size(); ++repeat)
             for (const Index row : study.rows_of(task, study.all_rows())) {
-                method.predictions.push_back(result.predictions(m, repeat, row));
-                method.truth.push_back(study[row].label);
+                predictions.push_back(result.predictions(m, repeat, row));
+                rows.push_back(row);
             }
+        methods.push_back(Predicted::of(m == 0 ? "MIRACLE" : result.methods[m], study, rows, predictions));
     }
     return methods;
 }
@@ -103,7 +114,7 @@ CvOptions cv_options(const TrainArguments& arguments) {
     for (const auto& word : arguments.baselines) {
         const auto found = std::ranges::find(baseline_names, io::heading_key(word), io::heading_key);
         require(found != baseline_names.end() || word == "none", "--baselines takes ",
-                examples(baseline_names), " or 'none', not '", word, "'");
+                examples(baseline_names, 10), " or 'none', not '", word, "'");
         if (word != "none") cv.baselines.push_back(static_cast<Baseline>(found - baseline_names.begin()));
     }
     cv.baselines = distinct(cv.baselines);
@@ -119,8 +130,12 @@ CvOutput write_validation(RunDirectory& out, const TrainArguments& arguments, co
                            {"repeats", arguments.cv.repeats}});
     std::vector<std::vector<Predicted>> by_task;
     for (Index task = 0; task < study.tasks(); ++task) {
-        output.metrics["tasks"][study.cohort(task).name] = task_json(study, result, task, invocation.console);
+        output.metrics["tasks"][study.cohort(task).name] = task_json(study, result, task);
         output.report.conclusions.push_back(conclusion(study, result, task));
+        for (const ColumnScore& column : result.tasks[task].columns)
+            if (column.beats_model && column.scores.metric >= result.tasks[task].methods[0].metric)
+                invocation.console.note(output.report.conclusions.emplace_back(
+                    confounder_warning(study.cohort(task), column, result.tasks[task].methods[0])));
         by_task.push_back(predicted(study, result, task));
     }
     const Model<float>& model = result.first_fold.model;
@@ -141,12 +156,12 @@ void cross_validate(const TrainArguments& arguments, Invocation& invocation) {
     CvOptions cv = cv_options(arguments);
 
     const Inputs inputs = read_inputs(arguments, invocation);
-    cv.columns = other_columns(arguments, inputs);
+    cv.columns = inputs.columns;
     options.progress = invocation.console.progress("cross-validating");
     const auto result =
         miracle::cross_validate(inputs.study, inputs.knowledge, options, cv, training.weighting);
     const CvOutput output = write_validation(training.out, arguments, inputs.study, result, invocation);
-    training.finish(output.metrics, output.report, invocation.console);
+    training.finish(inputs, output.metrics, output.report, invocation.console);
     print_table(output.summary);
 }
 

@@ -10,6 +10,12 @@ namespace tools {
 
 miracle::CvOptions cv_options(const TrainArguments& arguments);
 
+/// The keys that a family's scores have.
+Json scores_json(const miracle::Family& family, const miracle::Scores& scores);
+
+/// The family's metric, with the interval that an AUROC has.
+std::string with_interval(const miracle::Scores& scores);
+
 struct CvOutput {
     Json metrics;
     Report report;

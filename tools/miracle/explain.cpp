@@ -22,7 +22,7 @@ void explain(const TrainArguments& arguments, Invocation& invocation) {
     ExplainOptions settings{cv_options(arguments), arguments.resamples};
     RunDirectory& out = training.out;
     const Inputs inputs = read_inputs(arguments, invocation);
-    settings.cv.columns = other_columns(arguments, inputs);
+    settings.cv.columns = inputs.columns;
     options.progress = invocation.console.progress("explaining");
     const Explanation<float> result =
         miracle::explain(inputs.study, inputs.knowledge, options, settings, training.weighting);
@@ -52,7 +52,7 @@ void explain(const TrainArguments& arguments, Invocation& invocation) {
     report.title = "MIRACLE: pathways, genes and sites";
     report.conclusions.insert(report.conclusions.begin(), conclusions.begin(), conclusions.end());
     report.sections.insert(report.sections.begin(), findings_section(nodes, result.tasks));
-    training.finish(output.metrics, report, invocation.console);
+    training.finish(inputs, output.metrics, report, invocation.console);
     print_table(summary);
 }
 

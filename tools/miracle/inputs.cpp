@@ -1,7 +1,9 @@
 #include "inputs.hpp"
 
-#include <miracle/io/cohort_files.hpp>
+#include <miracle/evaluation/external.hpp>
 #include <miracle/io/knowledge_files.hpp>
+#include <miracle/io/new_samples.hpp>
+#include <miracle/training/tables.hpp>
 
 namespace tools {
 
@@ -33,25 +35,71 @@ std::vector<io::CohortFiles> cohort_files(const TrainArguments& arguments) {
     return cohorts;
 }
 
+/// An option's words for one cohort: those given to it as NAME=word, or else those given to none.
+Names words_for(const std::vector<Names>& option, const std::string& cohort,
+                const std::vector<io::CohortFiles>& cohorts, bool adds_to_common = false) {
+    Names common;
+    Names own;
+    for (const Names& words : option)
+        for (const auto& word : words) {
+            const auto names = [&](const io::CohortFiles& files) {
+                return word.starts_with(files.name + "=");
+            };
+            if (word.starts_with(cohort + "=")) own.push_back(word.substr(cohort.size() + 1));
+            else if (std::ranges::none_of(cohorts, names)) common.push_back(word);
+        }
+    return own.empty() || adds_to_common ? joined(common, own) : own;
+}
+
+Names split_at_commas(const Names& words) {
+    Names values;
+    for (const auto& word : words) append(values, io::split_list(word, ","));
+    return values;
+}
+
 io::SheetColumns sheet_columns(const TrainArguments& arguments, const std::string& cohort) {
-    io::SheetColumns columns{
-        arguments.label,      {arguments.cases, arguments.controls}, false, arguments.group, arguments.adjust,
-        arguments.categorical};
-    for (const auto& trait : arguments.traits) {
-        if (trait != cohort && !trait.starts_with(cohort + "=")) continue;
-        columns.is_trait = true;
-        if (trait != cohort) columns.label = trait.substr(cohort.size() + 1);
-    }
+    const std::vector<io::CohortFiles> cohorts = cohort_files(arguments);
+    const auto one = [&](const std::vector<Names>& option, const char* name,
+                         const std::string& otherwise = "") {
+        const Names words = words_for(option, cohort, cohorts);
+        require(words.size() <= 1, name, " gives cohort '", cohort,
+                "' more than one column: ", examples(words));
+        return words.empty() ? otherwise : words[0];
+    };
+    io::SheetColumns columns{.label = one(arguments.labels, "--label", "label"),
+                             .classes = {split_at_commas(words_for(arguments.cases, cohort, cohorts)),
+                                         split_at_commas(words_for(arguments.controls, cohort, cohorts))},
+                             .group = one(arguments.groups, "--group"),
+                             .adjust = split_at_commas(words_for(arguments.adjust, cohort, cohorts, true)),
+                             .categorical = arguments.categorical,
+                             .event = one(arguments.events, "--event")};
+    const auto is_listed = [&](const Names& listed) {
+        for (const auto& word : listed) {
+            if (word.starts_with(cohort + "=")) columns.label = word.substr(cohort.size() + 1);
+            if (word == cohort || word.starts_with(cohort + "=")) return true;
+        }
+        return false;
+    };
+    columns.is_trait = is_listed(arguments.traits);
+    columns.has_classes = is_listed(arguments.classes);
+    require(int{columns.is_trait} + int{columns.has_classes} + int{!columns.event.empty()} <= 1, "cohort '",
+            cohort, "' can have only one of --trait, --classes and --event");
     for (const auto& covariate : columns.adjust)
         require(io::heading_key(covariate) != io::heading_key(columns.label), "cannot adjust for '",
                 covariate, "', which is the label");
     return columns;
 }
 
-Invocation& reading_cohorts(Invocation& invocation, const TrainArguments& arguments) {
-    for (const io::CohortFiles& files : cohort_files(arguments))
-        reading_betas(invocation, files.betas).inputs.push_back(files.samples);
-    return invocation;
+Names design_warnings(const Study& study, const std::vector<Variables>& columns) {
+    Names warnings;
+    for (Index task = 0; task < study.tasks(); ++task)
+        for (const Variable& column : columns[task])
+            if (determines_label(study, task, column))
+                warnings.push_back(concat(study.cohort(task).name, ": the column '", column.name,
+                                          "' determines the label. Unless it merely restates it, no result "
+                                          "here can tell the disease from '",
+                                          column.name, "'."));
+    return warnings;
 }
 
 void describe(const Study& study, Console& console) {
@@ -65,6 +113,13 @@ void describe(const Study& study, Console& console) {
                                 : concat(labels.size(), " samples"),
                             ", ", cohort.betas.probe_count(), " probes"));
     }
+    Names pairs;
+    for (const auto& [a, b] : study.replicates())
+        pairs.push_back(study.sample_name(a) + " and " + study.sample_name(b));
+    if (!pairs.empty())
+        console.note(concat(pairs.size(),
+                            " pairs of samples are near-copies, and stay on one side of every split: ",
+                            examples(pairs, 100)));
 }
 
 } // namespace
@@ -74,9 +129,16 @@ Invocation& reading_betas(Invocation& invocation, const std::string& path) {
     return invocation;
 }
 
+Invocation& reading_cohorts(Invocation& invocation, const TrainArguments& arguments) {
+    for (const io::CohortFiles& files : cohort_files(arguments))
+        reading_betas(invocation, files.betas).inputs.push_back(files.samples);
+    return invocation;
+}
+
 Training::Training(const TrainArguments& arguments, const Names& outputs, Invocation& invocation)
     : options(arguments.options), weighting(weighting_named(arguments.weighting, arguments.pwinval)),
       out(arguments.out, outputs, reading_cohorts(invocation, arguments)), resumes_(arguments.resume) {
+    if (!arguments.cell_reference.empty()) out.expect({"cell_fractions.tsv"});
     const double top = arguments.top_sites == "all" ? 0 : io::parse_number(arguments.top_sites).value_or(-1);
     require(arguments.top_sites == "all" || (top >= 1 && top < 1e15 && top == std::floor(top)),
             "--top-sites takes a positive number or 'all', not '", arguments.top_sites, "'");
@@ -95,7 +157,9 @@ Training::Training(const TrainArguments& arguments, const Names& outputs, Invoca
     options.validate();
 }
 
-void Training::finish(const Json& metrics, const Report& report, Console& console) {
+void Training::finish(const Inputs& inputs, const Json& metrics, Report report, Console& console) {
+    report.conclusions = joined(inputs.warnings, report.conclusions);
+    if (inputs.study.cohort(0).cells) out.add_table("cell_fractions.tsv", cell_fraction_table(inputs.study));
     if (resumes_)
         console.note(checkpoints_->resumed() > 0
                          ? concat("resumed ", checkpoints_->resumed(), " networks from checkpoints")
@@ -104,41 +168,56 @@ void Training::finish(const Json& metrics, const Report& report, Console& consol
     checkpoints_->clear();
 }
 
-Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation) {
+Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation, const Model<float>* scored) {
     const std::vector<io::CohortFiles> files = cohort_files(arguments);
+    Names adjusted;
+    for (const io::CohortFiles& cohort : files)
+        append(adjusted, sheet_columns(arguments, cohort.name).adjust);
     for (const auto& column : arguments.categorical)
-        require(std::ranges::count(arguments.adjust, column) > 0, "--categorical names '", column,
+        require(std::ranges::count(adjusted, column) > 0, "--categorical names '", column,
                 "', which is not in --adjust");
-    for (const auto& trait : arguments.traits)
-        require(std::ranges::count(files, trait.substr(0, trait.find('=')), &io::CohortFiles::name) > 0,
-                "--trait ", trait, " names no cohort");
+    for (const auto& word : joined(arguments.traits, arguments.classes))
+        require(std::ranges::count(files, word.substr(0, word.find('=')), &io::CohortFiles::name) > 0, "'",
+                word, "' after --trait or --classes names no cohort");
+    const auto cells =
+        arguments.cell_reference.empty() ? nullptr : io::read_cell_reference(arguments.cell_reference);
+    const Names no_sites;
+    const NameIndex known_sites(scored != nullptr ? scored->members[0].ontology->sites : no_sites);
     Knowledge knowledge =
         arguments.model.empty() ? io::read_knowledge(arguments.annotation, arguments.pathways) : Knowledge{};
-    const io::BetaOptions options{
-        .m_values = arguments.m_values,
-        .is_probe = [&](const std::string& id) { return knowledge.annotation.contains(id); },
-        // With the site filter, only the kept sites need to be in memory.
-        .scratch_directory = arguments.top_sites == "all" ? "" : arguments.out,
-        .execution = invocation.execution,
-        .notes = invocation.console.notes()};
+    const io::BetaOptions options{.m_values = arguments.m_values,
+                                  .is_probe =
+                                      [&](const std::string& id) {
+                                          return knowledge.annotation.contains(id) ||
+                                                 known_sites.find(id) >= 0;
+                                      },
+                                  // With the site filter, only the kept sites need to be in memory.
+                                  .scratch_directory = arguments.top_sites == "all" ? "" : arguments.out,
+                                  .execution = invocation.execution,
+                                  .notes = invocation.console.notes()};
     std::vector<Cohort> cohorts;
-    std::vector<io::Table> sheets;
-    for (const io::CohortFiles& cohort : files) {
-        io::LoadedCohort loaded = io::read_cohort(cohort, sheet_columns(arguments, cohort.name), options);
-        cohorts.push_back(std::move(loaded.cohort));
-        sheets.push_back(std::move(loaded.sheet));
+    std::map<std::string, std::pair<std::vector<Variables>, Indices>>
+        sheets; // by task: each file's columns and rows
+    for (const io::CohortFiles& one : files) {
+        const io::SheetColumns used = sheet_columns(arguments, one.name);
+        const io::LoadedCohort loaded = io::read_cohort(one, used, options);
+        for (Cohort& cohort : loaded.tasks()) {
+            cohort.cells = cells;
+            if (scored != nullptr)
+                for (const auto& entry : io::sheet_covariates(task_for(*scored, cohort.name)))
+                    cohort.covariates.push_back(loaded.sheet.variable_like(entry));
+            sheets[cohort.name].first.push_back(io::other_columns(loaded.sheet, used));
+            sheets[cohort.name].second.push_back(loaded.sheet.rows());
+            cohorts.push_back(std::move(cohort));
+        }
     }
-    Study study(std::move(cohorts));
-    describe(study, invocation.console);
-    return {std::move(knowledge), std::move(study), std::move(sheets)};
-}
-
-std::vector<Variables> other_columns(const TrainArguments& arguments, const Inputs& inputs) {
-    std::vector<Variables> columns(inputs.sheets.size());
-    for (Index task = 0; task < inputs.study.tasks(); ++task)
-        columns[task] =
-            io::other_columns(inputs.sheets[task], sheet_columns(arguments, inputs.study.cohort(task).name));
-    return columns;
+    Inputs inputs{std::move(knowledge), Study(cohorts), {}, {}};
+    for (const Cohort& cohort : inputs.study.cohorts())
+        inputs.columns.push_back(stacked(sheets[cohort.name].first, sheets[cohort.name].second));
+    describe(inputs.study, invocation.console);
+    inputs.warnings = design_warnings(inputs.study, inputs.columns);
+    for (const auto& warning : inputs.warnings) invocation.console.note(warning);
+    return inputs;
 }
 
 } // namespace tools

@@ -6,7 +6,6 @@
 #include "common/run_directory.hpp"
 
 #include <miracle/formats/checkpoint_directory.hpp>
-#include <miracle/formats/table.hpp>
 #include <miracle/weighting/policy.hpp>
 
 namespace tools {
@@ -14,13 +13,17 @@ namespace tools {
 struct Inputs {
     miracle::Knowledge knowledge;
     miracle::Study study;
-    std::vector<miracle::io::Table> sheets; ///< by task
+    std::vector<miracle::Variables>
+        columns;    ///< by task: those of its sample sheets that could confound its label
+    Names warnings; ///< about the study's design, to head any conclusions
 };
 
-Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation);
+/// With a model to score, the cohorts are read as its tasks need them.
+Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation,
+                   const miracle::Model<float>* scored = nullptr);
 
-/// For each task, the sample sheet's columns that could confound its label.
-std::vector<miracle::Variables> other_columns(const TrainArguments& arguments, const Inputs& inputs);
+/// Adds the cohorts' files to the invocation's inputs.
+Invocation& reading_cohorts(Invocation& invocation, const TrainArguments& arguments);
 
 /// Adds a file of betas, with any that go with it, to the invocation's inputs.
 Invocation& reading_betas(Invocation& invocation, const std::string& path);
@@ -36,7 +39,7 @@ public:
     Training(const TrainArguments& arguments, const Names& outputs, Invocation& invocation);
 
     /// Commits the results, and only then removes the checkpoints.
-    void finish(const Json& metrics, const Report& report, Console& console);
+    void finish(const Inputs& inputs, const Json& metrics, Report report, Console& console);
 
 private:
     bool resumes_;

@@ -12,21 +12,48 @@ void declare_holdout(Options& options, TrainArguments& a) {
                 "Set about this share of samples aside, and score the model on them");
 }
 
-void declare_data(Options& options, TrainArguments& a) {
-    options.group("Data");
+void declare_labels(Options& options, TrainArguments& a) {
+    options.group("Data; NAME=... gives an option to one cohort, and may be repeated");
     options
         .repeated("--cohort NAME BETAS [SAMPLES]", a.cohorts,
-                  "A task with its betas and sample sheet; repeat for each")
+                  "A task with its betas and sample sheet; repeat for each, or for each file of one")
         .required();
     options.add("--out DIR", a.out, "Where the results go").required();
-    options.add("--label COLUMN", a.label, "The sample sheets' column to predict");
-    options.add("--case VALUE", a.cases, "The labels that mark a case, if they are not 0 and 1");
-    options.add("--control VALUE", a.controls, "The labels that mark a control; any others are left out");
+    options.repeated("--label [NAME=]COLUMN", a.labels,
+                     "The sample sheets' column to predict; label by default");
+    options.repeated("--case [NAME=]A,B", a.cases, "The labels that mark a case, if they are not 0 and 1");
+    options.repeated("--control [NAME=]A,B", a.controls,
+                     "The labels that mark a control; any others are left out");
     options.add("--trait NAME[=COLUMN]", a.traits, "Cohorts whose label is a number, such as age");
-    options.add("--group COLUMN", a.group, "Keep samples with the same value on one side of every split");
-    options.add("--adjust A,B", a.adjust, "Columns to regress out of every site");
-    options.add("--categorical A,B", a.categorical, "Columns whose numbers are only names");
+    options.add("--classes NAME[=COLUMN]", a.classes,
+                "Cohorts whose label has several classes; three or more words need no option");
+    options.repeated("--event [NAME=]COLUMN", a.events,
+                     "For survival: the label is a time, and this is 1 for an event");
+    options.repeated("--group [NAME=]COLUMN", a.groups,
+                     "Keep samples with the same value on one side of every split");
     declare_m_values(options, a.m_values);
+}
+
+void declare_data(Options& options, TrainArguments& a) {
+    declare_labels(options, a);
+    options.repeated("--adjust [NAME=]A,B", a.adjust, "Columns to regress out of every site");
+    options.add("--categorical A,B", a.categorical, "Columns whose numbers are only names");
+    options.input("--cell-reference FILE", a.cell_reference,
+                  "Betas of pure cell types: estimate their fractions, and adjust for them");
+}
+
+void declare_controls(Options& options, std::string& path) {
+    options.input("--controls FILE", path,
+                  "Ids of known controls in the new study, one to a line, to anchor the model on");
+}
+
+void declare_evaluate(Options& options, TrainArguments& a) {
+    declare_labels(options, a);
+    options
+        .input("--model FILE", a.model,
+               "A model.miracle; a cohort is scored by the task of its name, or the only one")
+        .required();
+    declare_controls(options, a.known_controls);
 }
 
 void declare_model(Options& options, TrainArguments& a) {
@@ -34,7 +61,8 @@ void declare_model(Options& options, TrainArguments& a) {
     options.group("Model");
     options.input("--annotation FILE", a.annotation, "Each probe's genes").required();
     options.input("--pathways FILE", a.pathways, "Gene sets in GMT form").required();
-    options.add("--top-sites N|all", a.top_sites, "Sites that the t-test keeps per cohort");
+    options.add("--top-sites N|all", a.top_sites,
+                "Sites that the paper's t-test keeps per cohort, instead of the prior");
     options.add("--min-genes N", o.ontology.min_genes, "The fewest measured genes in a pathway");
     options.add("--max-genes N", o.ontology.max_genes, "The most measured genes in a pathway");
     options.flag("--drop-unannotated", o.ontology.keep_unannotated, "Drop sites that reach no pathway",
@@ -44,8 +72,9 @@ void declare_model(Options& options, TrainArguments& a) {
     options.choice("--activation NAME", o.architecture.activation, miracle::activation_names,
                    "Of genes and hidden layers");
 
-    options.choice("--start NAME", o.start, miracle::start_names, "The encoder's first weights");
-    options.add("--ensemble N", o.ensemble, "Networks to average");
+    options.choice("--start NAME", o.start, miracle::start_names,
+                   "The first weights; only prior has evidence layers");
+    options.add("--ensemble N", o.ensemble, "Networks to average; 0 is 1 with the prior, and otherwise 5");
 }
 
 void declare_training(Options& options, TrainArguments& a) {
@@ -93,7 +122,8 @@ void declare_cv(Options& options, TrainArguments& a) {
     options.add("--folds K", a.cv.folds, "Folds");
     options.add("--repeats R", a.cv.repeats, "Repeats, each with other folds");
     for (const auto baseline : a.cv.baselines) a.baselines.emplace_back(name(baseline));
-    options.add("--baselines A,B", a.baselines, "Any of ridge, single_task and random_ontology, or none");
+    options.add("--baselines A,B", a.baselines,
+                "Any of ridge, elastic_net, single_task, random_ontology, no_decoder and untrained, or none");
     declare_model(options, a);
     declare_training(options, a);
 }
@@ -108,6 +138,7 @@ void declare_apply(Options& options, ApplyArguments& a) {
     options.input("--model FILE", a.model, "A model.miracle").required();
     options.input("--betas FILE", a.betas, "The samples' betas").required();
     options.input("--samples FILE", a.samples, "A sheet with the covariates of an adjusted model");
+    declare_controls(options, a.controls);
     options.add("--task NAME", a.options.tasks, "Only these tasks");
     options.add("--out FILE", a.out, "The table to write; - is standard output");
     options.add("--min-coverage SHARE", a.options.min_coverage,
@@ -120,6 +151,11 @@ void declare_attribute(Options& options, ApplyArguments& a) {
     options.add("--sample ID", a.wanted_samples, "The samples to explain").required();
 }
 
+void declare_reconstruct(Options& options, ApplyArguments& a) {
+    declare_apply(options, a);
+    options.choice("--level NAME", a.level, miracle::resolution_names, "What to restore");
+}
+
 void declare_pack(Options& options, ApplyArguments& a) {
     options.input("--betas FILE", a.betas, "A table of betas").required();
     options.add("--out FILE", a.out, "The packed file, which every command takes in its place").required();
@@ -130,7 +166,11 @@ void declare_simulate(Options& options, SimulateArguments& a) {
     options.add("--out DIR", a.out, "Where the files go").required();
     options.add("--cohorts N", a.options.cohorts, "Diseases");
     options.add("--samples N", a.options.samples, "Samples per cohort, half of them cases");
-    options.add("--effect D", a.options.effect, "A case's shift at a planted site, in standard deviations");
+    options.add("--test-samples N", a.options.test_samples,
+                "Further samples per cohort, in files of their own");
+    options.choice("--signal NAME", a.options.signal, miracle::signal_names, "What sets cases apart");
+    options.add("--effect D", a.options.effect,
+                "Its size in standard deviations; by default the signal's own");
     options.add("--shared N", a.options.shared_pathways, "Pathways planted in every cohort");
     options.add("--own N", a.options.own_pathways, "Pathways planted in each cohort alone");
     options.group("A random ontology");
@@ -155,8 +195,11 @@ int main(int argc, char** argv) {
          command("explain", "Rank pathways, genes and sites, with error rates", declare_explain,
                  tools::explain),
          command("extend", "Add tasks to a saved model", declare_extend, tools::train),
+         command("evaluate", "Score a saved model on labelled cohorts", declare_evaluate, tools::evaluate),
          command("predict", "Give each sample a probability per task", declare_apply, tools::predict),
          command("embed", "Give each sample a value per pathway", declare_apply, tools::embed),
+         command("reconstruct", "Restore sites or genes from the pathways", declare_reconstruct,
+                 tools::reconstruct),
          command("attribute", "Split a sample's logit among pathways, genes and sites", declare_attribute,
                  tools::attribute),
          command("pack", "Convert a table of betas to a file that is memory-mapped", declare_pack,

@@ -85,6 +85,13 @@ Json findings_json(const Ontology& ontology, const std::vector<TaskFindings>& ta
 
 } // namespace
 
+Predicted Predicted::of(std::string label, const Study& study, const Indices& rows,
+                        const Numbers& predictions) {
+    Indices kept = sequence(std::ssize(rows));
+    std::erase_if(kept, [&](Index i) { return is_missing(predictions[i]); });
+    return {std::move(label), take(predictions, kept), study.outcome(take(rows, kept))};
+}
+
 Section accuracy_section(const Study& study, const std::vector<std::vector<Predicted>>& by_task,
                          std::vector<Names> table, std::string text) {
     Section section{"Accuracy", std::move(text), std::move(table)};
@@ -92,19 +99,22 @@ Section accuracy_section(const Study& study, const std::vector<std::vector<Predi
     for (Index task = 0; task < study.tasks(); ++task) {
         const std::string& name = study.cohort(task).name;
         const std::vector<Predicted>& methods = by_task[task];
-        if (study.family(task) != Family::binary)
-            section.charts.push_back(observed_chart(name, methods[0].predictions, methods[0].truth));
-        if (study.family(task) != Family::binary || !has_both_classes(methods[0].truth)) continue;
+        if (study.family(task).range == Range::time)
+            section.charts.push_back(
+                survival_chart("By predicted risk: " + name, methods[0].predictions, methods[0].truth));
+        else if (!study.is_disease(task))
+            section.charts.push_back(observed_chart(name, methods[0].predictions, methods[0].truth.values()));
+        if (!study.is_disease(task) || !has_both_classes(methods[0].truth.values())) continue;
         section.charts.push_back(roc_chart("ROC: " + name));
         calibrations.push_back(calibration_chart("Calibration: " + name));
         const std::size_t samples =
-            std::min(methods[0].truth.size(), study.rows_of(task, study.all_rows()).size());
+            std::min(methods[0].predictions.size(), study.rows_of(task, study.all_rows()).size());
         for (int m = 0; m < std::ssize(methods); ++m) {
             const Series style{methods[m].label, m == 0 ? Mark::line : Mark::dashed, m, {}, {}};
             section.charts.back().series.push_back(
-                drawn(style, roc_curve(methods[m].predictions, methods[m].truth)));
+                drawn(style, roc_curve(methods[m].predictions, methods[m].truth.values())));
             Series curve = calibrations.back().series.emplace_back(
-                drawn(style, calibration_curve(methods[m].predictions, methods[m].truth,
+                drawn(style, calibration_curve(methods[m].predictions, methods[m].truth.values(),
                                                calibration_bins(samples))));
             calibrations.back().series.push_back(
                 {"", m == 0 ? Mark::dots : Mark::rings, m, std::move(curve.x), std::move(curve.y)});
@@ -170,7 +180,8 @@ Section training_section(const Study& study, const std::vector<EpochRecord>& his
     Section section{
         "Training",
         "The first network, through its three stages. Stage 2 trains each classifier alone on the frozen "
-        "autoencoder. With early stopping, a stage ends by returning to its best epoch."};
+        "autoencoder. With early stopping, a stage ends by returning to its best epoch, which may be its "
+        "start."};
     section.charts.assign(3, blank);
     const std::array<std::pair<const char*, const char*>, 3> titles{
         {{"Task losses", "Loss"}, {"Reconstruction", "Mean squared error"}, {"Task weights", "Weight"}}};

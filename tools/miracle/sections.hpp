@@ -15,7 +15,11 @@ namespace tools {
 struct Predicted {
     std::string label;
     Numbers predictions;
-    Numbers truth;
+    miracle::Outcome truth;
+
+    /// Of one task's `rows`, without those that have no prediction.
+    static Predicted of(std::string label, const miracle::Study& study, const miracle::Indices& rows,
+                        const Numbers& predictions);
 };
 
 /// ROC and calibration curves, or a trait's scatter; `by_task` holds MIRACLE and then the baselines.

@@ -22,12 +22,14 @@ void simulate(const SimulateArguments& arguments, Invocation& invocation) {
     if (is_random) io::write_knowledge(knowledge, out.add("annotation.tsv"), out.add("pathways.gmt"));
     io::write_simulation(simulation, out);
 
-    Report report{
-        "MIRACLE: simulated cohorts",
-        {concat(options.cohorts, " cohorts of ", options.samples, " samples and ",
-                knowledge.annotation.size(), " sites, with an effect of ", options.effect,
-                " standard deviations.")},
-        {{"Planted pathways", "Cases are more methylated at every site of these.", {{"task", "pathway"}}}}};
+    Report report{"MIRACLE: simulated cohorts",
+                  {concat(options.cohorts, " cohorts of ", options.samples, " samples and ",
+                          knowledge.annotation.size(), " sites, with a ",
+                          signal_names[static_cast<std::size_t>(options.signal)], " signal of ",
+                          options.effect_size(), " standard deviations.")},
+                  {{"Planted pathways",
+                    "The signal lies at the sites of these; a sparse or a dense one follows none.",
+                    {{"task", "pathway"}}}}};
     for (const auto& pathway : simulation.shared_pathways)
         report.sections[0].table.push_back({"shared", pathway});
     for (std::size_t c = 0; c < simulation.cohorts.size(); ++c)

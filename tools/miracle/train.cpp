@@ -30,14 +30,14 @@ Json describe_ontology(const Ontology& ontology, Console& console) {
     return json;
 }
 
-Json scores_json(Family family, Values predictions, Values labels) {
-    if (family != Family::binary)
-        return {{"samples", labels.size()},
-                {"r2", r_squared(predictions, labels)},
-                {"rmse", std::sqrt(mean_squared_error(predictions, labels))}};
-    return {{"samples", labels.size()},
-            {"accuracy", accuracy(predictions, labels)},
-            {"auroc", auroc(predictions, labels)}};
+Json training_scores(const Family& family, const Predicted& found) {
+    const Values labels = found.truth.values();
+    Json json{{"samples", labels.size()}};
+    if (family.range == Range::flag) json["accuracy"] = accuracy(found.predictions, labels);
+    json[std::string(family.metric.key)] =
+        labels.empty() ? missing : family.metric.of(found.predictions, found.truth);
+    if (family.has_dispersion()) json["rmse"] = std::sqrt(mean_squared_error(found.predictions, labels));
+    return json;
 }
 
 } // namespace
@@ -62,17 +62,20 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
     metrics["ensemble"] = result.model.members.size();
     metrics["ontology"] = describe_ontology(*result.model.members[0].ontology, invocation.console);
     const char* shown = split.held_out.empty() ? "validation" : "held_out";
-    std::vector<Names> summary{{"task", "scored on", "samples", "accuracy", "AUROC", "R2"}};
+    std::vector<Names> summary{{"task", "scored on", "samples", "accuracy", "metric", "value"}};
     Report report{"MIRACLE: training"};
     std::vector<std::vector<Predicted>> by_task(study.tasks());
     for (Index task = 0; task < study.tasks(); ++task) {
         Json& entry = metrics["tasks"][study.cohort(task).name];
-        const auto score = [&](const char* key, Indices rows, const std::vector<double>& predictions) {
-            std::erase_if(rows,
-                          [&](Index row) { return study[row].task != task || is_missing(predictions[row]); });
-            entry[key] = scores_json(study.family(task), take(predictions, rows), study.labels(rows));
-            by_task[task] = {{"", take(predictions, rows), study.labels(rows)}}; // the last is the one shown
+        const Family family = study.family(task);
+        const auto score = [&](const char* key, const Indices& rows, const std::vector<double>& predictions) {
+            const Indices own = study.rows_of(task, rows);
+            by_task[task] = {
+                Predicted::of("", study, own, take(predictions, own))}; // the last is the one shown
+            entry[key] = training_scores(family, by_task[task][0]);
         };
+        for (Index rule = 0; rule < result.rule_shares.rows(); ++rule)
+            entry["rules"][std::string(prior::rule_names[rule])] = result.rule_shares(rule, task);
         entry["family"] = name(study.family(task));
         score("training", split.kept, fitted);
         score("validation", split.kept, result.validation);
@@ -80,19 +83,16 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
         const Json& scores = entry[shown];
         summary.push_back({study.cohort(task).name, split.held_out.empty() ? "validation" : "held-out",
                            scores["samples"].dump(), fixed(scores.value("accuracy", missing)),
-                           fixed(scores.value("auroc", missing)), fixed(scores.value("r2", missing))});
+                           std::string(family.metric.label),
+                           fixed(scores.value(std::string(family.metric.key), missing))});
         const Names& row = summary.back();
         report.conclusions.push_back(
-            concat(row[0], ": ", study.family(task) == Family::binary ? "AUROC " + row[4] : "R² " + row[5],
-                   " on ", row[2], " ", row[1], " samples."));
+            concat(row[0], ": ", row[4], " ", row[5], " on ", row[2], " ", row[1], " samples."));
     }
     if (split.held_out.empty())
-        invocation.console.note(
-            report.conclusions.emplace_back("Validation samples guided early stopping, so their scores run "
-                                            "high; miracle cv and --holdout give unbiased ones."));
-    if (std::ranges::all_of(result.model.tasks,
-                            [](const Task& task) { return task.family == Family::binary; }))
-        for (Names& row : summary) row.pop_back();
+        invocation.console.note(report.conclusions.emplace_back(
+            "Validation samples guided the choice of rules and early stopping, so their scores run "
+            "high; miracle cv and --holdout give unbiased ones."));
 
     io::save_model(result.model, out.add("model.miracle"));
     out.add_table("history.tsv", history_table(study, result.history));
@@ -100,7 +100,7 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
     report.sections = {
         accuracy_section(study, by_task, summary, ""), data_section(study, *result.model.members[0].ontology),
         training_section(study, result.history), embedding_section(study, result.model, options.execution)};
-    training.finish(metrics, report, invocation.console);
+    training.finish(inputs, metrics, report, invocation.console);
     print_table(summary);
 }
 

@@ -104,10 +104,7 @@ Explanation explain(const Data& data, const FitOptions& options = {}, const Expl
         Random random = Random(options.seed).fork(~1ULL).fork(b);
         std::string cause = "a level of an exposure is too rare";
         for (int attempt = 0; attempt < 20; ++attempt) {
-            const VectorXd counts = miracle::bootstrap_counts(units, random);
-            Indices rows;
-            for (Index i = 0; i < counts.size(); ++i)
-                rows.insert(rows.end(), static_cast<std::size_t>(counts[i]), sample.rows()[i]);
+            const Indices rows = take(sample.rows(), miracle::bootstrap_rows(units, random));
             try {
                 auto [refitted, relative] = fit_on(fixed, rows);
                 if (refitted.model.effects.terms != result.fit.model.effects.terms) continue;

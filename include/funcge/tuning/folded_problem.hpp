@@ -17,7 +17,7 @@ public:
     };
 
     FoldedProblem(LinearProblem problem, const Indices& fold_of, const Execution& execution)
-        : whole(std::move(problem)), execution_(execution) {
+        : whole(std::move(problem)), fold_of_(fold_of), execution_(execution) {
         for (const Index fold : distinct(fold_of)) {
             const miracle::Split split = miracle::split_at(fold_of, fold);
             folds.push_back({whole.take(split.kept), whole.design.take(split.held_out), split.held_out});
@@ -51,23 +51,12 @@ public:
             const VectorXd scores = predict(f);
             for (Index i = 0; i < scores.size(); ++i) pooled[folds[f].held_out_rows[i]] = scores[i];
         });
-        const double loss =
-            whole.loss.family().range == Range::time ? loss_within_folds(pooled) : whole.loss_at(pooled);
+        const double loss = held_out_loss(whole.loss, as_values(pooled), whole.outcome, fold_of_);
         return is_finite(loss) ? loss : 1e100;
     }
 
 private:
-    /// Each fold's log hazards have an offset of their own, so a risk set holds one fold's rows.
-    double loss_within_folds(const VectorXd& scores) const {
-        double total = 0;
-        for (const Fold& fold : folds) {
-            const Outcome outcome = whole.outcome.rows(fold.held_out_rows);
-            if (outcome.count() > 0)
-                total += outcome.count() *
-                         whole.loss.evaluate(take(scores, fold.held_out_rows), outcome.targets(), {});
-        }
-        return total / whole.outcome.count();
-    }
+    Indices fold_of_;
 
     Execution execution_;
 };

@@ -9,15 +9,19 @@ namespace miracle {
 template <class T>
 class Batch {
 public:
-    /// The encoder's input, or with Scaled = false the decoder's target.
+    /// What multiplies the scaled sites.
+    enum class Weights { dropout, gate, none };
+
+    /// An encoder's input, or with Scaled = false the decoder's target.
     template <bool Scaled>
     struct Tiles {
         const Batch* batch;
+        Weights weights = Weights::none;
         Index rows() const { return batch->lanes_.front().feed->sites(); }
         Index cols() const { return batch->size(); }
         void fill(Index first, Block<T> tile) const {
             kernels::dispatch<T>(batch->instructions_, [&]<class P>() MIRACLE_KERNEL {
-                batch->template gather<P, Scaled>(first, tile);
+                batch->template gather<P, Scaled>(weights, first, tile);
             });
         }
     };
@@ -40,7 +44,7 @@ public:
 
     /// `noise` decides which of the sample's sites drop out.
     void add(const Feed<T>& feed, Index sample, std::uint64_t noise = 0) {
-        lanes_.push_back({&feed, sample, noise | 1U});
+        lanes_.push_back({&feed, sample, noise | 1U, feed.reading().level(sample), feed.gate(sample)});
         if (std::ranges::count(scalings_, &feed.scaling()) == 0) scalings_.push_back(&feed.scaling());
     }
 
@@ -56,6 +60,8 @@ public:
     }
 
     const Tiles<true>& inputs() const { return inputs_; }
+    const Tiles<true>& gated() const { return gated_; }
+    const Tiles<true>& whole() const { return whole_; } ///< without dropout
     const Tiles<false>& targets() const { return targets_; }
 
 private:
@@ -66,11 +72,13 @@ private:
         const Feed<T>* feed;
         Index sample;
         std::uint64_t noise;
+        Level level;
+        const T* gate;
     };
 
     /// Scales P::size samples along their sites, then turns them into the tile's columns.
     template <class P, bool Scaled>
-    MIRACLE_KERNEL void gather(Index first, Block<T> tile) const {
+    MIRACLE_KERNEL void gather(Weights weights, Index first, Block<T> tile) const {
         alignas(line_bytes) std::array<T, P::size * tile_rows> rows;
         const Index stride = tile.stride();
         if constexpr (Scaled)
@@ -82,7 +90,7 @@ private:
         for (Index column = 0; column < stride; column += P::size) {
             for (Index k = 0; k < P::size; ++k) {
                 T* row = rows.data() + k * tile_rows;
-                if (column + k < size()) read<P, Scaled>(lanes_[column + k], first, row);
+                if (column + k < size()) read<P, Scaled>(lanes_[column + k], weights, first, row);
                 else std::fill_n(row, tile_rows, Scaled ? T{0} : missing_beta<T>);
             }
             for (Index site = 0; site < tile.rows; site += P::size)
@@ -92,20 +100,20 @@ private:
     }
 
     template <class P, bool Scaled>
-    MIRACLE_KERNEL void read(const Lane& lane, Index first, T* row) const {
+    MIRACLE_KERNEL void read(const Lane& lane, Weights weights, Index first, T* row) const {
         const Feed<T>& feed = *lane.feed;
         const Betas& betas = feed.betas();
         if (betas.codes() == nullptr) {
             std::fill_n(row, tile_rows, missing_beta<T>);
             betas.template read<P>(lane.sample, feed.run(first), row);
-            return write<P, Scaled>(lane, first, nullptr, row,
+            return write<P, Scaled>(lane, weights, first, nullptr, row,
                                     [row](Index j) MIRACLE_KERNEL { return P::load(row + j); });
         }
         std::array<BetaCode, tile_rows> room;
         const auto& tile = feed.tile(first);
         const BetaCode* codes =
             tile.is_in_place ? tile.start.at(lane.sample) : betas.codes(lane.sample, feed.run(first), room);
-        write<P, Scaled>(lane, first, feed.tile(first + tile_rows).start.at(lane.sample), row,
+        write<P, Scaled>(lane, weights, first, feed.tile(first + tile_rows).start.at(lane.sample), row,
                          [codes](Index j) MIRACLE_KERNEL { return Betas::decode<P>(codes + j); });
     }
 
@@ -121,8 +129,8 @@ private:
     }
 
     template <class P, bool Scaled, class Beta>
-    MIRACLE_KERNEL void write(const Lane& lane, Index first, const BetaCode* upcoming, T* row,
-                              const Beta& beta_at) const {
+    MIRACLE_KERNEL void write(const Lane& lane, [[maybe_unused]] Weights weights, Index first,
+                              const BetaCode* upcoming, T* row, const Beta& beta_at) const {
         if constexpr (!Scaled) {
             for_tile_packs<P>(upcoming, [&](Index j) MIRACLE_KERNEL { beta_at(j).store(row + j); });
         } else {
@@ -131,10 +139,14 @@ private:
             const T* factor = scaling.factor.data() + first;
             std::array<T, tile_rows> adjusted;
             if (scaling.slopes.cols() > 0) mean = expected_betas<P>(lane, first, adjusted.data());
-            const T* kept = kept_.data() + pattern_offset(lane.noise, first);
+            const T* kept = weights == Weights::gate ? lane.gate + first : ones_.data();
+            if (weights == Weights::dropout) kept = kept_.data() + pattern_offset(lane.noise, first);
+            const bool is_logit = scaling.is_logit;
+            const Level level = lane.level;
             for_tile_packs<P>(upcoming, [&](Index j) MIRACLE_KERNEL {
                 const P beta = beta_at(j);
-                const P scaled = kernels::clamp((beta - P::load(mean + j)) * P::load(factor + j),
+                const P value = is_logit ? levelled_logit(beta, level) : beta;
+                const P scaled = kernels::clamp((value - P::load(mean + j)) * P::load(factor + j),
                                                 -Scaling<T>::input_limit, Scaling<T>::input_limit);
                 kernels::unless_above(scaled * P::load(kept + j), beta, T(missing_above)).store(row + j);
             });
@@ -162,7 +174,10 @@ private:
     std::vector<Lane> lanes_;
     std::vector<const Scaling<T>*> scalings_; ///< those of the lanes, once each
     Buffer<T> kept_;
-    Tiles<true> inputs_{this};
+    Buffer<T> ones_ = Buffer<T>(tile_rows, T{1});
+    Tiles<true> inputs_{this, Weights::dropout};
+    Tiles<true> gated_{this, Weights::gate};
+    Tiles<true> whole_{this};
     Tiles<false> targets_{this};
 };
 

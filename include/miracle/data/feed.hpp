@@ -1,28 +1,8 @@
 #pragma once
 
-#include <miracle/core/layers/streamed.hpp>
-#include <miracle/data/betas.hpp>
+#include <miracle/data/scaling.hpp>
 
 namespace miracle {
-
-/// How one task's betas become the encoder's input: (beta − mean − slopes · covariates) · factor,
-/// limited to ±input_limit, and 0 for a missing beta.
-template <class T>
-struct Scaling {
-    /// In standard deviations. A site that barely varied in training cannot swamp the rest.
-    static constexpr T input_limit = 8;
-
-    Buffer<T> mean;
-    Buffer<T> factor; ///< 0 for a site that the task's training samples did not measure
-    Matrix<T> slopes; ///< sites × covariate columns
-
-    Scaling() = default;
-
-    /// The arrays are padded to whole tiles.
-    Scaling(Index sites, Index covariates)
-        : mean(round_up(sites, tile_rows)), factor(mean),
-          slopes(Matrix<T>::Zero(std::ssize(mean), covariates)) {}
-};
 
 /// A cohort's betas as a model sees them. The scaling must outlive it.
 template <class T>
@@ -35,10 +15,15 @@ public:
         bool is_in_place = false; ///< a whole tile of codes follows `start`
     };
 
-    /// `probes` gives each of the model's sites in `betas`, or -1; `design` is samples × covariates.
-    Feed(Betas betas, std::vector<int> probes, const Scaling<T>& scaling, Eigen::MatrixXd design)
+    /// `probes` gives each of the model's sites in `betas`, or -1; `design` is all its samples × covariates.
+    /// Only
+    /// `samples` may be read through it.
+    Feed(Betas betas, std::vector<int> probes, const Scaling<T>& scaling, Eigen::MatrixXd design,
+         const Indices& samples = {}, const Execution& execution = {})
         : betas_(std::move(betas)), scaling_(&scaling), probes_(std::move(probes)),
-          design_(std::move(design)) {
+          design_(std::move(design)),
+          reading_(scaling.is_levelled ? levelled_reading(execution, betas_, samples, probes_, scaling)
+                                       : Reading{scaling.is_logit}) {
         for (Index first = 0; first < sites(); first += tile_rows) {
             const auto run = ProbeRun::of(&probes_[first], std::min(tile_rows, sites() - first));
             Tile& tile = tiles_.emplace_back();
@@ -54,6 +39,18 @@ public:
     const Betas& betas() const { return betas_; }
     const Scaling<T>& scaling() const { return *scaling_; }
     const std::vector<int>& probes() const { return probes_; }
+    const Eigen::MatrixXd& design() const { return design_; }
+    const Reading& reading() const { return reading_; }
+
+    /// For training: sample i goes through gates[gate_of[i]], which must not have seen its label.
+    void cross_fit(std::vector<Buffer<T>> gates, Indices gate_of) {
+        gates_ = std::move(gates);
+        gate_of_ = std::move(gate_of);
+    }
+    const T* gate(Index sample) const {
+        return (gates_.empty() ? scaling_->gate : gates_[gate_of_[sample]]).data();
+    }
+
     T covariate(Index sample, Index k) const { return static_cast<T>(design_(sample, k)); }
 
     /// The probes of the tile that starts at site `first`.
@@ -70,6 +67,9 @@ private:
     std::vector<int> probes_;
     std::vector<Tile> tiles_;
     Eigen::MatrixXd design_;
+    Reading reading_;
+    std::vector<Buffer<T>> gates_;
+    Indices gate_of_;
 };
 
 } // namespace miracle

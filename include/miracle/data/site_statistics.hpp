@@ -4,12 +4,13 @@
 #include <miracle/core/statistics/adjustment.hpp>
 #include <miracle/core/statistics/metrics.hpp>
 #include <miracle/data/betas.hpp>
+#include <miracle/data/logits.hpp>
 
 namespace miracle {
 
 /// Per site, over some samples of one cohort.
 struct SiteStatistics {
-    std::vector<float> mean;    ///< the beta expected where the design is zero
+    std::vector<float> mean;    ///< the value expected where the design is zero
     std::vector<float> spread;  ///< standard deviation after adjustment; 0 if the site is unusable
     Eigen::MatrixXf slopes;     ///< sites × design columns
     std::vector<float> t;       ///< for the label, which for two classes is Student's two-sample t
@@ -29,7 +30,7 @@ struct SiteStatistics {
 /// A gap, and the padding, read as missing_beta.
 template <class Visit>
 void for_site_blocks(const Execution& execution, const Betas& betas, const Indices& samples,
-                     const std::vector<int>& probes, const Visit& visit) {
+                     const std::vector<int>& probes, const Visit& visit, const Reading& reading = {}) {
     const Index count = std::ssize(probes);
     const Index tiles = divide_up(count, tile_rows);
     const Index shares = std::min<Index>(tiles, 64);
@@ -42,7 +43,17 @@ void for_site_blocks(const Execution& execution, const Betas& betas, const Indic
             const Block<double> block{room.data(), std::ssize(samples), run.count};
             if (run.count < tile_rows) std::ranges::fill(room, missing_beta<double>);
             kernels::dispatch<double>(execution.instructions, [&]<class P>() MIRACLE_KERNEL {
-                for (Index i = 0; i < block.rows; ++i) betas.read<P>(samples[i], run, block.row(i));
+                for (Index i = 0; i < block.rows; ++i) {
+                    double* const row = block.row(i);
+                    betas.read<P>(samples[i], run, row);
+                    const Level level = reading.level(samples[i]);
+                    for (Index j = 0; reading.is_logit && j < block.cols; j += P::size) {
+                        const P beta = P::load(row + j);
+                        (beta +
+                         kernels::unless_above(levelled_logit(beta, level) - beta, beta, missing_above))
+                            .store(row + j);
+                    }
+                }
             });
             visit(first, block);
             const int probe = run.probes[run.count - 1];
@@ -127,17 +138,20 @@ private:
 /// `design` is samples × covariate columns, and may have none. A missing beta counts for nothing.
 inline SiteStatistics site_statistics(const Execution& execution, const Betas& betas, const Indices& samples,
                                       const std::vector<int>& probes, Values labels,
-                                      const Eigen::MatrixXd& design) {
+                                      const Eigen::MatrixXd& design, const Reading& reading = {}) {
     const std::vector<float> zero(probes.size());
     SiteStatistics result{zero, zero, Eigen::MatrixXf::Zero(std::ssize(probes), design.cols()), zero, zero};
     if (samples.empty()) return result;
     const detail::SiteRegression regression(labels, design);
-    for_site_blocks(execution, betas, samples, probes, [&](Index first, Block<double> x) {
-        kernels::dispatch<double>(execution.instructions, [&]<class P>() MIRACLE_KERNEL {
-            for (Index column = 0; column < x.cols; column += P::size)
-                regression.measure<P>(x, column, first + column, result);
-        });
-    });
+    for_site_blocks(
+        execution, betas, samples, probes,
+        [&](Index first, Block<double> x) {
+            kernels::dispatch<double>(execution.instructions, [&]<class P>() MIRACLE_KERNEL {
+                for (Index column = 0; column < x.cols; column += P::size)
+                    regression.measure<P>(x, column, first + column, result);
+            });
+        },
+        reading);
     return result;
 }
 

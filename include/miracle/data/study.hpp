@@ -1,6 +1,7 @@
 #pragma once
 
-#include <miracle/data/cohort.hpp>
+#include <miracle/data/replicates.hpp>
+#include <miracle/data/sources.hpp>
 
 namespace miracle {
 
@@ -9,18 +10,18 @@ struct Observation {
     Index task;
     Index sample; ///< in the cohort's betas
     double label;
-    Index unit; ///< observations of one unit share a sample name or a group
+    Index unit; ///< observations of one unit share a sample name or a group, or are near-copies
 };
 
 /// Cohorts, checked and lined up. A fold is a list of positions in observations().
 class Study {
 public:
-    Study(std::vector<Cohort> cohorts) : cohorts_(std::move(cohorts)) {
-        require(!cohorts_.empty(), "at least one cohort is needed");
-        Names names;
-        for (const Cohort& cohort : cohorts_) names.push_back(cohort.name);
-        require(distinct(names).size() == names.size(), "two cohorts have one name, among ",
-                examples(names, 10));
+    /// Cohorts of one name become one task.
+    Study(const std::vector<Cohort>& cohorts) {
+        require(!cohorts.empty(), "at least one cohort is needed");
+        for (const Cohort& cohort : cohorts) check_lengths(cohort);
+        for (const Cohort& cohort : cohorts)
+            if (std::ranges::count(cohorts_, cohort.name, &Cohort::name) == 0) add_task(cohorts, cohort.name);
         for (Index task = 0; task < tasks(); ++task) add_observations(task);
         find_units();
         line_up_probes();
@@ -40,6 +41,9 @@ public:
         return cohort((*this)[row].task).betas.samples()[(*this)[row].sample];
     }
 
+    /// Pairs of rows that are near-copies, and that no name or group had joined.
+    const std::vector<std::pair<Index, Index>>& replicates() const { return replicates_; }
+
     /// Every cohort's probes, in order of first appearance.
     const Names& sites() const { return sites_.empty() ? cohorts_[0].betas.probes() : sites_; }
 
@@ -54,16 +58,23 @@ public:
     }
     Indices samples(const Indices& rows) const { return field(rows, &Observation::sample); }
     std::vector<double> labels(const Indices& rows) const { return field(rows, &Observation::label); }
-    Outcome outcome(const Indices& rows) const { return Outcome(labels(rows)); }
+    /// For rows of one task.
+    Outcome outcome(const Indices& rows) const {
+        const bool has_events = !rows.empty() && !cohort(observations_[rows[0]].task).events.empty();
+        return Outcome(labels(rows), has_events
+                                         ? take(cohort(observations_[rows[0]].task).events, samples(rows))
+                                         : std::vector<double>{});
+    }
     Indices units(const Indices& rows) const { return field(rows, &Observation::unit); }
 
     /// A fold for each of `rows`, stratified by task and class, with units kept whole.
     Indices folds(const Indices& rows, Index count, Random random) const {
         Indices strata;
         for (const Index row : rows) {
-            const Observation& observation = observations_[row];
-            strata.push_back(2 * observation.task +
-                             (is_disease(observation.task) && observation.label == 1 ? 1 : 0));
+            const auto [task, sample, label, unit] = observations_[row];
+            const bool is_case = cohort(task).events.empty() ? is_disease(task) && label == 1
+                                                             : cohort(task).events[sample] == 1;
+            strata.push_back(2 * task + (is_case ? 1 : 0));
         }
         return assign_folds(units(rows), strata, count, random);
     }
@@ -98,25 +109,41 @@ private:
         return values;
     }
 
-    void add_observations(Index task) {
-        const Cohort& cohort = cohorts_[task];
+    static void check_lengths(const Cohort& cohort) {
         const Index count = cohort.betas.sample_count();
         const auto require_length = [&](Index length, std::string_view what) {
             require(length == count, "cohort '", cohort.name, "' has ", length, " ", what, " for ", count,
                     " samples");
         };
         require(!cohort.name.empty(), "a cohort needs a name");
-        require(family(task).range != Range::time, "cohort '", cohort.name,
-                "': MIRACLE has no survival tasks");
+        require((cohort.loss.family().range == Range::time) != cohort.events.empty(), "cohort '", cohort.name,
+                "': events go with the Cox loss, which needs them");
+        if (!cohort.events.empty()) require_length(std::ssize(cohort.events), "events");
         require_length(std::ssize(cohort.labels), "labels");
         if (!cohort.groups.empty()) require_length(std::ssize(cohort.groups), "groups");
         for (const Variable& covariate : cohort.covariates)
             require_length(covariate.size(), "values of " + covariate.name);
         if (cohort.betas.probes().empty()) fail("cohort '", cohort.name, "' has no probes");
+    }
+
+    void add_task(std::vector<Cohort> parts, const std::string& name) {
+        std::erase_if(parts, [&](const Cohort& part) { return part.name != name; });
+        Cohort& cohort = cohorts_.emplace_back(parts.size() == 1 ? parts[0] : merged_sources(parts));
+        if (!cohort.cells) return;
+        for (Variable& fraction : cell_covariates(cohort.betas, *cohort.cells))
+            if (std::ranges::count(cohort.covariates, fraction.name, &Variable::name) ==
+                0) // as in a study's own cohort
+                cohort.covariates.push_back(std::move(fraction));
+    }
+
+    void add_observations(Index task) {
+        const Cohort& cohort = cohorts_[task];
 
         for (const Index sample : sorted_order(cohort.betas.samples())) {
             const double label = cohort.labels[sample];
-            if (is_missing(label) || has_gap(cohort.covariates, sample)) continue;
+            if (is_missing(label) || has_gap(cohort.covariates, sample) ||
+                (!cohort.events.empty() && is_missing(cohort.events[sample])))
+                continue;
             if (!is_finite(label) || (is_disease(task) && label != 0 && label != 1))
                 fail("cohort '", cohort.name, "': sample '", cohort.betas.samples()[sample],
                      "' has the label ", label, "; a case is 1 and a control 0");
@@ -135,6 +162,14 @@ private:
         Units units(std::ssize(observations_));
         units.link(names);
         units.link(groups);
+        const Indices marked = units.numbers();
+        for (Index task = 0; task < tasks(); ++task) {
+            const Indices rows = rows_of(task, all_rows());
+            for (const auto& [a, b] : near_copies(cohort(task).betas, samples(rows))) {
+                units.link(rows[a], rows[b]);
+                if (marked[rows[a]] != marked[rows[b]]) replicates_.emplace_back(rows[a], rows[b]);
+            }
+        }
         const Indices numbers = units.numbers();
         for (std::size_t row = 0; row < numbers.size(); ++row) observations_[row].unit = numbers[row];
     }
@@ -164,6 +199,7 @@ private:
 
     std::vector<Cohort> cohorts_;
     std::vector<Observation> observations_;
+    std::vector<std::pair<Index, Index>> replicates_;
     Names sites_; ///< empty if all cohorts have the same probes
     std::vector<std::vector<int>> probes_;
 };

@@ -1,12 +1,19 @@
 #pragma once
 
 #include <miracle/core/statistics/cross_validated.hpp>
-#include <miracle/evaluation/baselines.hpp>
+#include <miracle/evaluation/confounding.hpp>
+#include <miracle/evaluation/site_baselines.hpp>
+#include <miracle/ontology/shuffling.hpp>
+#include <miracle/training/fit.hpp>
 
 namespace miracle {
 
-enum class Baseline { ridge, single_task, random_ontology };
-inline constexpr std::array<std::string_view, 3> baseline_names{"ridge", "single_task", "random_ontology"};
+/// Two regressions, and MIRACLE without the other tasks, the ontology, the decoder's loss or any training on
+/// the tape.
+enum class Baseline { ridge, elastic_net, single_task, random_ontology, no_decoder, untrained };
+
+inline constexpr std::array<std::string_view, 6> baseline_names{
+    "ridge", "elastic_net", "single_task", "random_ontology", "no_decoder", "untrained"};
 constexpr std::string_view name(Baseline baseline) {
     return baseline_names[static_cast<std::size_t>(baseline)];
 }
@@ -14,7 +21,7 @@ constexpr std::string_view name(Baseline baseline) {
 struct CvOptions {
     Index folds = 5;
     Index repeats = 3;
-    std::vector<Baseline> baselines{Baseline::ridge};
+    std::vector<Baseline> baselines{Baseline::ridge, Baseline::elastic_net};
     /// For each task, sample-sheet columns to score alone, in the order of its betas' samples.
     std::vector<Variables> columns{};
 };
@@ -22,7 +29,8 @@ struct CvOptions {
 struct ColumnScore {
     std::string column;
     Scores scores;
-    bool beats_model; ///< and chance: the label is then confounded with it
+    bool beats_model; ///< or ties with it, and beats chance; or determines the label. The label is then
+                      ///< confounded with it
 };
 
 struct TaskEvaluation {
@@ -57,7 +65,11 @@ public:
                 cv.repeats);
         require(cv.columns.empty() || std::ssize(cv.columns) == study.tasks(), "columns are given for ",
                 cv.columns.size(), " of ", study.tasks(), " tasks");
+        require(options.has_prior() || std::ranges::count(cv.baselines, Baseline::untrained) == 0,
+                "without the prior, an untrained network predicts nothing");
         study.require_contrast(study.all_rows(), "");
+        for (Index task = 0; task < study.tasks(); ++task)
+            task_setting(study, task, study.all_rows()); // refuses the design at once
         result_.methods = {"miracle"};
         for (const Baseline baseline : cv.baselines) result_.methods.emplace_back(name(baseline));
         for (Index repeat = 0; repeat < cv.repeats; ++repeat) {
@@ -74,7 +86,7 @@ public:
     CrossValidation<T> run() && {
         const Index jobs = cv_.repeats * cv_.folds;
         const auto networks = 1 + std::ranges::count_if(cv_.baselines, [](Baseline baseline) {
-                                  return baseline != Baseline::ridge;
+                                  return baseline > Baseline::elastic_net;
                               });
         ProgressMeter meter(options_.progress, static_cast<double>(jobs * networks));
         for_networks(options_.execution, std::ssize(study_.sites()), jobs,
@@ -94,30 +106,45 @@ private:
         const Random random = random_.fork(repeat).fork(job);
         FitOptions options = options_;
         options.seed = random.fork(0).bits();
+        options.predicts_only = true;
         const auto store = [&](std::size_t method, const Indices& rows,
                                const std::vector<double>& predictions) {
             for (std::size_t i = 0; i < rows.size(); ++i)
                 result_.predictions(method, repeat, rows[i]) = predictions[i];
         };
-        const auto train_all = [&](std::size_t method, const Knowledge& knowledge) {
-            options.progress = meter.part();
-            Fit<T> fitted = fit_rows<T>(study_, split.kept, knowledge, options, weighting_);
+        const auto train_all = [&](std::size_t method, const Knowledge& knowledge, FitOptions own) {
+            own.progress = meter.part();
+            Fit<T> fitted = fit_rows<T>(study_, split.kept, knowledge, own, weighting_);
             store(method, split.held_out,
                   predict_rows(fitted.model, study_, split.held_out, options.execution));
             if (method == 0 && observer_) observer_(repeat, split.held_out, fitted.model);
             if (method == 0 && job == 0) result_.first_fold = std::move(fitted);
         };
-        train_all(0, knowledge_);
+        train_all(0, knowledge_, options);
         for (std::size_t method = 1; method < result_.methods.size(); ++method) {
             const Baseline baseline = cv_.baselines[method - 1];
+            FitOptions reduced = options;
+            for (Stage& stage : reduced.stages) {
+                if (baseline == Baseline::no_decoder) stage.weights.alpha = 0;
+                if (baseline == Baseline::untrained) stage.epochs = 0;
+            }
+            if (baseline >= Baseline::no_decoder) train_all(method, knowledge_, reduced);
             if (baseline == Baseline::random_ontology)
                 train_all(method,
-                          shuffled_knowledge(knowledge_, study_.sites(), random_.fork(repeat).fork(~0ULL)));
-            for (Index task = 0; task < study_.tasks(); ++task) {
-                const Split own = of_task(split, task);
-                if (baseline == Baseline::ridge)
+                          shuffled_knowledge(knowledge_, study_.sites(), random_.fork(repeat).fork(~0ULL)),
+                          options);
+        }
+        for (Index task = 0; task < study_.tasks(); ++task) {
+            const Split own = of_task(split, task);
+            std::optional<SiteBaselines> regressions;
+            for (std::size_t method = 1; method < result_.methods.size(); ++method) {
+                const Baseline baseline = cv_.baselines[method - 1];
+                if (baseline <= Baseline::elastic_net) {
+                    if (!regressions)
+                        regressions.emplace(study_, task, own, random.fork(1), options.execution);
                     store(method, own.held_out,
-                          ridge_predictions(study_, task, own, random.fork(1), options.execution));
+                          baseline == Baseline::ridge ? regressions->ridge() : regressions->elastic_net());
+                }
                 if (baseline != Baseline::single_task) continue;
                 options.progress = meter.part(1 / static_cast<double>(study_.tasks()));
                 store(method, own.held_out, alone(task, own, options));
@@ -126,7 +153,9 @@ private:
     }
 
     std::vector<double> alone(Index task, Split split, const FitOptions& options) const {
-        const Study single(std::vector{study_.cohort(task)});
+        Cohort cohort = study_.cohort(task);
+        cohort.class_of.clear();
+        const Study single(std::vector{cohort});
         const Index offset = study_.rows_of(task, study_.all_rows()).front();
         for (Indices* rows : {&split.kept, &split.held_out})
             for (Index& row : *rows) row -= offset;
@@ -142,17 +171,22 @@ private:
         for (const Indices& folds : result_.folds)
             repeats.push_back({take(folds, rows), std::vector<double>(rows.size())});
         const auto score = [&] {
-            return score_repeats(study_.family(task), repeats, study_.labels(rows), study_.units(rows));
+            return score_repeats(study_.family(task), repeats, study_.outcome(rows), study_.units(rows));
         };
 
         TaskEvaluation evaluation{study_.cohort(task).name};
+        std::vector<HeldOut> of_model;
         for (std::size_t method = 0; method < result_.methods.size(); ++method) {
             for (std::size_t repeat = 0; repeat < repeats.size(); ++repeat)
                 for (std::size_t i = 0; i < rows.size(); ++i)
                     repeats[repeat].predictions[i] = result_.predictions(method, repeat, rows[i]);
             evaluation.methods.push_back(score());
+            if (method == 0) of_model = repeats;
+            else
+                add_lead(evaluation.methods.back(), study_.family(task), of_model, repeats,
+                         study_.outcome(rows), study_.units(rows));
         }
-        if (cv_.columns.empty()) return evaluation;
+        if (cv_.columns.empty() || study_.family(task).range == Range::time) return evaluation;
         for (const Variable& column : cv_.columns[task]) {
             require(column.size() == study_.cohort(task).betas.sample_count(), "'", column.name,
                     "' does not have a value for each sample");
@@ -166,8 +200,9 @@ private:
                 }
             const Scores scores = score();
             const bool beats_chance = study_.is_disease(task) ? scores.auroc_lower > 0.5 : scores.r2 > 0.05;
-            evaluation.columns.push_back(
-                {column.name, scores, beats_chance && scores.headline() > evaluation.methods[0].headline()});
+            evaluation.columns.push_back({column.name, scores,
+                                          (beats_chance && scores.metric >= evaluation.methods[0].metric) ||
+                                              determines_label(study_, task, column)});
         }
         return evaluation;
     }

@@ -2,8 +2,21 @@
 
 #include <miracle/core/support/result_table.hpp>
 #include <miracle/evaluation/cross_validation.hpp>
+#include <miracle/evaluation/external.hpp>
 
 namespace miracle {
+
+/// In the columns of cross-validation, as one fold of one repeat.
+inline ResultTable held_out_table(const Study& study, const std::vector<CohortEvaluation>& results) {
+    ResultTable table({"task", "sample", "repeat", "fold", "label", "probability"});
+    for (Index task = 0; task < study.tasks(); ++task)
+        for (std::size_t i = 0; i < results[task].rows.size(); ++i) {
+            const Index row = results[task].rows[i];
+            table.add_row(study.cohort(task).name, study.sample_name(row), 1, 1, study[row].label,
+                          results[task].predictions[i]);
+        }
+    return table;
+}
 
 /// Every held-out prediction, with a column for each baseline.
 template <class T>

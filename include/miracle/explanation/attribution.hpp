@@ -33,56 +33,90 @@ void attribute_member(Tape<T>& tape, const Member<T>& member, const Feed<T>& fee
     const Block<T> room = tape.block(tile_rows, 1);
     for (Index first = 0; first < feed.sites(); first += tile_rows) {
         const Block<T> tile = room.slice(0, std::min(tile_rows, feed.sites() - first));
-        batch.inputs().fill(first, tile);
+        batch.whole().fill(first, tile);
         input.segment(first, tile.rows) = as_matrix(tile).col(0);
     }
     const Var<T> x = tape.input(input.lazyProduct(Vector<T>::LinSpaced(points, 0, 1).transpose()));
-    const Var<T> h = member.network.genes(tape, x);
-    const Var<T> mean = member.network.to_mean(tape, h);
-    const Var<T> score = member.network.classifiers[task](tape, mean);
+    const Network<T>& network = member.network;
+    const Var<T> h = network.genes(tape, x);
+    std::vector<typename Network<T>::Nodes> channels{{h, network.to_mean(tape, h)}};
+    typename Network<T>::Bottleneck pathways{channels[0].pathways};
+    if (network.heads[task]) {
+        const Eigen::Map<const Vector<T>> gate(feed.gate(sample), feed.sites());
+        pathways.gated = channels
+                             .emplace_back(network.add_up(
+                                 tape, multiply(tape, x, tape.constant(gate.replicate(1, points)))))
+                             .pathways;
+        pathways.plain = channels.emplace_back(network.add_up(tape, x)).pathways;
+    }
+    const Var<T> score = network.score(tape, pathways, task);
     tape.backward(score);
     const double change = static_cast<double>(score.block()(0, points - 1)) - score.block()(0, 0);
     out.baseline += scale * score.block()(0, 0);
     out.logit += scale * score.block()(0, points - 1);
 
-    const auto share_out = [&](Var<T> layer, std::map<std::string, double>& shares,
+    const auto share_out = [&](const std::vector<Var<T>>& layers, std::map<std::string, double>& shares,
                                const std::function<std::string(Index)>& name_of) {
-        const Block<T> slopes = tape.adjoint(layer);
-        Eigen::VectorXd flow = Eigen::VectorXd::Zero(layer.rows());
-        for (Index r = 0; r < flow.size(); ++r)
-            for (Index k = 1; k < points; k += 2)
-                flow[r] +=
-                    static_cast<double>(slopes(r, k)) * (layer.block()(r, k + 1) - layer.block()(r, k - 1));
+        Eigen::VectorXd flow = Eigen::VectorXd::Zero(layers[0].rows());
+        for (const Var<T> layer : layers) {
+            const Block<T> slopes = tape.adjoint(layer);
+            for (Index r = 0; r < flow.size(); ++r)
+                for (Index k = 1; k < points; k += 2)
+                    flow[r] += static_cast<double>(slopes(r, k)) *
+                               (layer.block()(r, k + 1) - layer.block()(r, k - 1));
+        }
         flow += (change - flow.sum()) / (flow.lpNorm<1>() + 1e-100) *
                 flow.cwiseAbs(); // the quadrature's small remainder
         for (Index r = 0; r < flow.size(); ++r) shares[name_of(r)] += scale * flow[r];
     };
     const Ontology& names = *member.ontology;
-    share_out(x, out.sites, [&](Index r) { return names.sites[r]; });
-    share_out(h, out.genes, [&](Index r) {
+    std::vector<Var<T>> of_genes;
+    std::vector<Var<T>> of_pathways;
+    for (const auto& channel : channels) {
+        of_genes.push_back(channel.genes);
+        of_pathways.push_back(channel.pathways);
+    }
+    share_out({x}, out.sites, [&](Index r) { return names.sites[r]; });
+    share_out(of_genes, out.genes, [&](Index r) {
         return r < std::ssize(names.genes) ? names.genes[r] : Attribution::unannotated;
     });
-    share_out(mean, out.pathways, [&](Index r) {
+    share_out(of_pathways, out.pathways, [&](Index r) {
         return r < std::ssize(names.pathways) ? names.pathways[r][0] : Attribution::unannotated;
     });
 }
 } // namespace detail
 
-/// One attribution for each of options.samples and options.tasks, sample by sample.
+/// One attribution for each of options.samples and options.tasks, sample by sample. If a task cannot judge a
+/// sample, all its shares are zero.
 template <class T>
 std::vector<Attribution> attribute(const Model<T>& model, const Betas& betas, const PredictOptions& options) {
-    const typename Model<T>::Request request(model, betas, options);
+    const Request<T> request = model.request(betas, options);
     std::vector<Attribution> all;
-    for (const Index sample : request.samples)
-        for (const Index task : request.tasks)
-            all.push_back({betas.samples()[sample], model.tasks[task].name, model.tasks[task].intercept,
-                           model.tasks[task].intercept});
+    for (Index i = 0; i < request.distances.rows(); ++i)
+        for (Index k = 0; k < request.distances.cols(); ++k) {
+            const Task& task = request.task(k);
+            const std::string& sample = betas.samples()[request.samples[i]];
+            all.push_back({sample, task.name, task.intercept, task.intercept});
+        }
     request.for_each([&](Tape<T>& tape, const Member<T>& member, const Feed<T>& feed, Index k) {
-        const double scale = model.tasks[request.tasks[k]].slope / static_cast<double>(model.members.size());
-        for (std::size_t i = 0; i < request.samples.size(); ++i)
-            detail::attribute_member(tape, member, feed, request.tasks[k], request.samples[i], scale,
-                                     all[i * request.tasks.size() + k]);
+        const Task& task = request.task(k);
+        for (Index i = 0; i < request.distances.rows(); ++i)
+            detail::attribute_member(tape, member, feed, request.tasks[k], request.samples[i],
+                                     task.slope / static_cast<double>(model.members.size()),
+                                     all[i * request.distances.cols() + k]);
     });
+    for (Index n = 0; n < std::ssize(all); ++n) { // doubt takes the same part of every share
+        Attribution& found = all[n];
+        const Task& task = request.task(n % request.distances.cols());
+        const double judged = task.judged(
+            found.logit, request.distances(n / request.distances.cols(), n % request.distances.cols()));
+        if (judged == found.logit) continue;
+        const double kept = (judged - task.neutral) / (found.logit - task.neutral);
+        found.baseline = task.neutral + kept * (found.baseline - task.neutral);
+        found.logit = judged;
+        for (auto* level : {&found.pathways, &found.genes, &found.sites})
+            for (auto& share : *level) share.second *= kept;
+    }
     return all;
 }
 

@@ -28,9 +28,8 @@ Explanation<T> explain(const Study& study, const Knowledge& knowledge, const Fit
     unfiltered.top_sites = 0;
     unfiltered.start = Start::informed;
     Random random = Random(options.seed).fork(~1ULL);
-    const auto untrained =
-        detail::EnsembleTraining<T, Weighting>(study, study.all_rows(), unfiltered, weighting)
-            .prepare(knowledge, {study.all_rows(), {}}, random);
+    const auto untrained = detail::MemberBuilder<T>(study, study.all_rows(), unfiltered)
+                               .prepare(knowledge, {study.all_rows(), {}}, random);
     const Ontology& nodes = *untrained.member.ontology;
 
     std::vector<Indices> rows;
@@ -46,9 +45,8 @@ Explanation<T> explain(const Study& study, const Knowledge& knowledge, const Fit
             Indices at = study.rows_of(task, fold);
             if (at.empty()) continue;
             const Cohort& cohort = study.cohort(task);
-            const typename Model<T>::Request request(
-                model, cohort.betas,
-                {{cohort.name}, study.samples(at), cohort.covariates, 0, options.execution});
+            const Request<T> request = model.request(
+                cohort.betas, {{cohort.name}, study.samples(at), cohort.covariates, 0, options.execution});
             for (Index& row : at) row -= rows[task].front();
             request.for_each([&](Tape<T>&, const Member<T>& member, const Feed<T>& feed, Index) {
                 held_out[task][repeat].add(member, feed, request.samples, at, nodes, options.execution);

@@ -22,7 +22,7 @@ struct NodeScores {
         Matrix<T> means(std::ssize(samples), member.ontology->pathway_nodes());
         Tape<T> tape(execution);
         tape.track_parameters(false);
-        member.for_batches(tape, feed, samples, [&](Index first, const Batch<T>& batch) {
+        for_batches(tape, feed, samples, [&](Index first, const Batch<T>& batch) {
             const Var<T> h = member.network.genes(tape, batch.inputs());
             hidden.middleRows(first, h.cols()) = h.matrix().transpose();
             means.middleRows(first, h.cols()) = member.network.to_mean(tape, h).matrix().transpose();

@@ -17,8 +17,9 @@ public:
           held_out_(std::move(held_out)), untrained_(untrained),
           site_test_(study.labels(rows_), study.is_disease(task), design_, study.units(rows_)),
           test_(study.labels(rows_), study.is_disease(task), design_, study.units(rows_), folds - 1),
-          counts_(std::ssize(rows_), resamples), execution_(execution) {
-        for (Index b = 0; b < resamples; ++b) counts_.col(b) = bootstrap_counts(study.units(rows_), random);
+          counts_(Eigen::MatrixXd::Zero(std::ssize(rows_), resamples)), execution_(execution) {
+        for (Index b = 0; b < resamples; ++b)
+            for (const Index row : bootstrap_rows(study.units(rows_), random)) ++counts_(row, b);
     }
 
     TaskFindings run() {

@@ -22,7 +22,8 @@ using Json = nlohmann::ordered_json;
 static_assert(std::endian::native == std::endian::little, "the file formats are little-endian");
 
 inline constexpr std::string_view archive_magic = "\x89MIRACLE";
-inline constexpr std::uint64_t archive_version = 1;
+/// A file has the oldest version whose readers would understand it.
+inline constexpr std::uint64_t newest_archive_version = 2;
 
 namespace detail {
 class Checksum {
@@ -47,7 +48,7 @@ std::string type_name() {
 
 class ArchiveWriter {
 public:
-    explicit ArchiveWriter(OutputFile& file) : file_(file) {
+    explicit ArchiveWriter(OutputFile& file, std::uint64_t archive_version = 1) : file_(file) {
         put(archive_magic);
         put_number(archive_version);
     }
@@ -205,9 +206,9 @@ private:
         };
         if (file.read(0, 8) != archive_magic) fail(name, ": this is not a ", kind, " file");
         size_ = file.size();
-        if (size_ >= head_bytes && number_at(8) != archive_version)
+        if (size_ >= head_bytes && (number_at(8) < 1 || number_at(8) > newest_archive_version))
             fail(name, ": the file has format version ", number_at(8), ", but release ", version,
-                 " reads only version ", archive_version);
+                 " reads only versions up to ", newest_archive_version);
         if (size_ < head_bytes + tail_bytes || file.read(size_ - 8, 8) != archive_magic)
             fail(name, ": the file is truncated");
 

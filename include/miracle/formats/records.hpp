@@ -169,4 +169,14 @@ inline bool is_blank(const Record& record) {
     return record.text.find_first_not_of(" \t,;\"\x1A") == std::string::npos;
 }
 
+/// The first field of each line.
+inline Names read_id_list(const Path& path) {
+    Names ids;
+    RecordReader reader(path);
+    for (Record record; reader.next(record);)
+        if (!is_blank(record)) ids.emplace_back(FieldCursor(record.text, '\t').next());
+    if (ids.empty()) fail(path.string(), ": the file is empty");
+    return ids;
+}
+
 } // namespace miracle::io

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <miracle/core/statistics/cox.hpp>
 #include <miracle/data/cohort.hpp>
 #include <miracle/io/beta_table.hpp>
 #include <miracle/io/conventions.hpp>
@@ -116,15 +117,39 @@ struct SheetColumns {
     std::string group{};
     Names adjust{};
     Names categorical{}; ///< those of `adjust` whose numbers are only names
+    std::string
+        event{}; ///< if set, the label is a time, and this is 1 for an event; `classes` then name its values
+    bool has_classes = false; ///< each value of the label is a class; see has_several_classes()
 };
 
-/// `sheet` must be aligned with the betas.
+/// Whether a label that nothing describes is plainly of several classes: three words or more, each in five
+/// samples.
+inline bool has_several_classes(const Table& sheet, const SheetColumns& columns) {
+    if (columns.is_trait || !columns.event.empty() || !columns.classes.cases.empty() ||
+        !columns.classes.controls.empty())
+        return false;
+    const Names values = sheet.categories(columns.label);
+    Names levels = distinct(values);
+    std::erase(levels, "");
+    return levels.size() >= 3 && std::ranges::all_of(levels, [&](const std::string& level) {
+               return !parse_with_either_mark(level) && std::ranges::count(values, level) >= 5;
+           });
+}
+
+/// `sheet` must be aligned with the betas. With has_classes, the labels only mark who has one.
 inline Cohort make_cohort(const std::string& name, const Betas& betas, const Table& sheet,
                           const SheetColumns& columns, const Notes& notes = {}) {
-    Cohort cohort{name, betas,
-                  columns.is_trait ? sheet.numbers(columns.label)
-                                   : read_classes(sheet, columns.label, columns.classes)};
+    Cohort cohort{name, betas, {}};
+    if (columns.has_classes)
+        for (const auto& value : sheet.categories(columns.label))
+            cohort.labels.push_back(value.empty() ? missing : 0);
+    else if (columns.is_trait || !columns.event.empty()) cohort.labels = sheet.numbers(columns.label);
+    else cohort.labels = read_classes(sheet, columns.label, columns.classes);
     if (columns.is_trait) cohort.loss = SquaredError{};
+    if (!columns.event.empty()) {
+        cohort.loss = Cox{};
+        cohort.events = read_classes(sheet, columns.event, columns.classes);
+    }
     if (!columns.group.empty()) cohort.groups = sheet.categories(columns.group);
     for (const auto& heading : columns.adjust) {
         const Variable& covariate = cohort.covariates.emplace_back(
@@ -137,7 +162,8 @@ inline Cohort make_cohort(const std::string& name, const Betas& betas, const Tab
     for (Index i = 0; i < betas.sample_count(); ++i) {
         const std::string& sample = betas.samples()[i];
         if (sheet.lines[i] == 0) remarks["are left out because the sheet lacks them"].push_back(sample);
-        else if (is_missing(cohort.labels[i])) remarks["are left out for lack of a label"].push_back(sample);
+        else if (is_missing(cohort.labels[i]) || (!cohort.events.empty() && is_missing(cohort.events[i])))
+            remarks["are left out for lack of a label"].push_back(sample);
         else if (is_sparse[i])
             remarks["are left out because they lack most of the betas that other samples have"].push_back(
                 sample);
@@ -158,7 +184,8 @@ inline Variables other_columns(const Table& sheet, const SheetColumns& used) {
     Variables columns;
     for (const auto& heading : distinct(sheet.header)) {
         if (heading.empty() || std::ranges::count(sheet.header, heading) > 1 ||
-            sheet.find(heading) == sheet.find(used.label))
+            sheet.find(heading) == sheet.find(used.label) ||
+            (!used.event.empty() && sheet.find(heading) == sheet.find(used.event)))
             continue;
         Variable column{.name = heading, .categories = sheet.categories(heading)};
         const bool is_constant = distinct(column.categories).size() < 2;
@@ -180,7 +207,13 @@ struct CohortFiles {
 
 struct LoadedCohort {
     Cohort cohort;
-    Table sheet; ///< in the order of the betas' samples
+    Table sheet;     ///< in the order of the betas' samples
+    Names classes{}; ///< likewise, of a label with several classes
+
+    /// The cohort, or one for each of its classes.
+    std::vector<Cohort> tasks() const {
+        return classes.empty() ? std::vector{cohort} : split_classes(cohort, classes);
+    }
 };
 
 inline LoadedCohort read_cohort(const CohortFiles& files, const SheetColumns& columns = {},
@@ -196,7 +229,27 @@ inline LoadedCohort read_cohort(const CohortFiles& files, const SheetColumns& co
         fail(files.betas.string(), ": cohort '", files.name,
              "' needs a sample sheet, since only a GEO series matrix carries its own labels");
     Table aligned = align_sheet(*sheet, file.betas, files.betas, options.notes);
-    return {make_cohort(files.name, file.betas, aligned, columns, options.notes), std::move(aligned)};
+    SheetColumns used = columns;
+    used.has_classes = columns.has_classes || has_several_classes(aligned, columns);
+    LoadedCohort loaded{make_cohort(files.name, file.betas, aligned, used, options.notes), aligned};
+    if (!used.has_classes) return loaded;
+    loaded.classes = aligned.categories(columns.label);
+    for (std::size_t i = 0; i < loaded.classes.size(); ++i)
+        if (is_missing(std::exchange(loaded.cohort.labels[i], missing))) loaded.classes[i].clear();
+    return loaded;
+}
+
+/// A table of betas with a row for each probe and a column for each cell type.
+inline std::shared_ptr<const CellReference> read_cell_reference(const Path& path) {
+    const Betas table = read_betas(path);
+    CellReference reference{table.samples(), table.probes(),
+                            Eigen::MatrixXd(table.probe_count(), table.sample_count())};
+    for (Index probe = 0; probe < table.probe_count(); ++probe)
+        for (Index cell = 0; cell < table.sample_count(); ++cell)
+            if (is_missing(reference.betas(probe, cell) = table(cell, probe)))
+                fail(path.string(), ": '", reference.cells[cell], "' has no beta at '",
+                     reference.probes[probe], "'");
+    return std::make_shared<const CellReference>(std::move(reference));
 }
 
 } // namespace miracle::io

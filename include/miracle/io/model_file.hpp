@@ -83,6 +83,126 @@ void for_each_layer(AnyNetwork& network, const Visit& visit) {
     visit("to_sites", network.to_sites);
 }
 
+/// With its shape, which an array alone does not have.
+template <class T>
+Json write_matrix(ArchiveWriter& out, const Matrix<T>& matrix) {
+    return {{"rows", matrix.rows()}, {"values", out.array(matrix)}};
+}
+
+template <class T>
+Matrix<T> read_matrix(const Archive& in, const Json& entry, Index rows) {
+    const std::vector<T> values = in.numbers<T>(entry.at("values"));
+    require(entry.at("rows") == rows && rows > 0 && std::ssize(values) % rows == 0,
+            "a matrix does not fit the model");
+    return Eigen::Map<const Matrix<T>>(values.data(), rows, std::ssize(values) / rows);
+}
+
+/// The keys of a task's scaling that format 1 lacks.
+template <class T>
+void write_task_parts(ArchiveWriter& out, const Member<T>& member, std::size_t task, Json& entry) {
+    const Scaling<T>& scaling = member.scalings[task];
+    entry["logits"] = scaling.is_logit;
+    entry["levelled"] = scaling.is_levelled;
+    if (const auto& head = member.network.heads[task]) {
+        Eigen::VectorXd strengths = Eigen::VectorXd::Zero(member.network.pathways());
+        head->spread.mask().for_each_edge([&](Index edge, Index, Index p) {
+            strengths[p] = head->spread.mask().matrix().valuePtr()[edge];
+        });
+        entry["gate"] = out.array(scaling.gate.data(), std::ssize(member.ontology->sites));
+        entry["spread_strengths"] = out.array(strengths);
+        for (const auto* parameter :
+             {&head->gated.weights, &head->gated.bias, &head->spread.weights, &head->spread.bias})
+            entry["head"].push_back(out.array(parameter->values()));
+    }
+    if (const ControlProfile& controls = member.controls[task]; !controls.centre.empty())
+        entry["controls"] = {{"centre", out.array(controls.centre)}, {"variance", controls.variance}};
+    if (const SharedVariation& shared = member.variation[task]; shared.loadings.size() > 0)
+        entry["shared_variation"] = {{"to_factors", write_matrix(out, shared.to_factors)},
+                                     {"centres", out.array(shared.centres)},
+                                     {"loadings", write_matrix(out, shared.loadings)}};
+}
+
+template <class T>
+void read_task_parts(const Archive& in, const Json& entry, Member<T>& member) {
+    const Index sites = std::ssize(member.ontology->sites);
+    Scaling<T>& scaling = member.scalings.back();
+    scaling.is_logit = entry.value("logits", false);
+    scaling.is_levelled = entry.value("levelled", false);
+    auto& head = member.network.heads.emplace_back();
+    if (entry.contains("gate")) {
+        require(member.network.evidence.has_value(), "a gate has no layers");
+        scaling.gate.resize(scaling.mean.size());
+        in.fill(entry.at("gate"), std::span(scaling.gate).first(sites));
+        Eigen::VectorXd strengths(member.network.pathways());
+        in.fill(entry.at("spread_strengths"), strengths);
+        std::size_t next = 0;
+        for (auto* parameter : head.emplace(strengths).parameters())
+            in.fill(entry.at("head").at(next++), parameter->values());
+    }
+    ControlProfile& controls = member.controls.emplace_back();
+    if (entry.contains("controls")) {
+        const auto centre = in.view<double>(entry.at("controls").at("centre"));
+        require(std::ssize(centre) == sites, "the controls do not fit the sites");
+        controls = {{centre.begin(), centre.end()}, entry.at("controls").at("variance").get<double>()};
+    }
+    SharedVariation& shared = member.variation.emplace_back();
+    if (!entry.contains("shared_variation")) return;
+    const Json& stored = entry.at("shared_variation");
+    shared.to_factors = read_matrix<float>(in, stored.at("to_factors"), member.network.pathways());
+    shared.centres.resize(shared.to_factors.cols());
+    in.fill(stored.at("centres"), shared.centres);
+    shared.loadings = read_matrix<float>(in, stored.at("loadings"), sites);
+    require(shared.loadings.cols() == 1 + shared.centres.size(), "the loadings do not fit the factors");
+}
+
+inline Json write_task(ArchiveWriter& out, const Task& task) {
+    Json entry{{"name", out.names({task.name})},
+               {"family", name(task.family)},
+               {"covariates", out.coding(task.covariates)},
+               {"intercept", task.intercept},
+               {"slope", task.slope}};
+    entry["neutral"] = task.neutral;
+    entry["separation"] = task.separation;
+    if (const Familiarity& known = task.familiarity; known.is_known()) {
+        entry["familiarity"] = {{"scales", out.array(known.scales)},
+                                {"axes", write_matrix(out, known.axes)},
+                                {"limit", known.limit}};
+        for (const auto& [size, usual, spread] : known.classes)
+            entry["familiarity"]["classes"].push_back({size, usual, spread});
+    }
+    if (task.cells)
+        entry["cells"] = {{"names", out.names(task.cells->cells)},
+                          {"probes", out.names(task.cells->probes)},
+                          {"betas", write_matrix(out, task.cells->betas)}};
+    if (!task.class_of.empty()) entry["class_of"] = out.names({task.class_of});
+    return entry;
+}
+
+inline Task read_task(const Archive& in, const Json& entry, const Family& family) {
+    Task task{in.name(entry.at("name")), family, in.coding(entry.at("covariates")),
+              entry.at("intercept").get<double>(), entry.at("slope").get<double>()};
+    task.neutral = entry.value("neutral", 0.0);
+    task.separation = entry.value("separation", 0.0);
+    if (const auto stored = entry.find("familiarity"); stored != entry.end()) {
+        Familiarity& known = task.familiarity;
+        known.scales = as_vector(in.numbers(stored->at("scales"))).cast<float>();
+        known.axes = read_matrix<float>(in, stored->at("axes"), known.scales.size());
+        known.limit = stored->at("limit").get<double>();
+        for (const std::size_t c : {0, 1}) {
+            const auto [size, usual, spread] = stored->at("classes").at(c).get<std::array<double, 3>>();
+            known.classes[c] = {size, usual, spread};
+        }
+    }
+    if (const auto stored = entry.find("cells"); stored != entry.end()) {
+        const Names probes = in.names(stored->at("probes"));
+        task.cells = std::make_shared<const CellReference>(
+            CellReference{in.names(stored->at("names")), probes,
+                          read_matrix<double>(in, stored->at("betas"), std::ssize(probes))});
+    }
+    if (entry.contains("class_of")) task.class_of = in.name(entry.at("class_of"));
+    return task;
+}
+
 template <class T>
 Json write_member(ArchiveWriter& out, const Member<T>& member) {
     const Index sites = std::ssize(member.ontology->sites);
@@ -92,6 +212,11 @@ Json write_member(ArchiveWriter& out, const Member<T>& member) {
         entry["scalings"].push_back({{"mean", out.array(scaling.mean.data(), sites)},
                                      {"factor", out.array(scaling.factor.data(), sites)},
                                      {"slopes", out.array(Matrix<T>(scaling.slopes.topRows(sites)))}});
+    for (std::size_t task = 0; task < member.scalings.size(); ++task)
+        write_task_parts(out, member, task, entry["scalings"][task]);
+    if (const auto& evidence = member.network.evidence)
+        entry["evidence"] = {{"to_genes", out.array(evidence->to_genes.weights.values())},
+                             {"to_pathways", out.array(evidence->to_pathways.weights.values())}};
     const auto write_layer = [&](const char* key, const auto& layer) {
         entry[key] = {{"weights", out.array(layer.weights.values())},
                       {"bias", out.array(layer.bias.values())}};
@@ -113,6 +238,12 @@ Member<T> read_member(const Archive& in, const Json& entry, const std::shared_pt
         in.fill(entry.at(key).at("weights"), layer.weights.values());
         in.fill(entry.at(key).at("bias"), layer.bias.values());
     });
+    if (entry.contains("evidence")) {
+        member.network.add_evidence_layers();
+        in.fill(entry.at("evidence").at("to_genes"), member.network.evidence->to_genes.weights.values());
+        in.fill(entry.at("evidence").at("to_pathways"),
+                member.network.evidence->to_pathways.weights.values());
+    }
     for (std::size_t task = 0; task < tasks.size(); ++task) {
         const Json& stored = entry.at("scalings").at(task);
         const std::vector<T> slopes = in.numbers<T>(stored.at("slopes"));
@@ -122,6 +253,7 @@ Member<T> read_member(const Archive& in, const Json& entry, const std::shared_pt
         in.fill(stored.at("mean"), std::span(scaling.mean).first(sites));
         in.fill(stored.at("factor"), std::span(scaling.factor).first(sites));
         scaling.slopes.topRows(sites) = Eigen::Map<const Matrix<T>>(slopes.data(), sites, covariates);
+        read_task_parts(in, stored, member);
         member.network.classifiers.push_back(
             read_perceptron<T>(in, entry.at("classifiers").at(task), ontology->pathway_nodes()));
     }
@@ -132,14 +264,9 @@ Member<T> read_member(const Archive& in, const Json& entry, const std::shared_pt
 /// Writes all that prediction needs. The caller commits the file.
 template <class T>
 void save_model(const Model<T>& model, OutputFile& file) {
-    ArchiveWriter out(file);
+    ArchiveWriter out(file, 2);
     Json index;
-    for (const Task& task : model.tasks)
-        index["tasks"].push_back({{"name", out.names({task.name})},
-                                  {"family", name(task.family)},
-                                  {"covariates", out.coding(task.covariates)},
-                                  {"intercept", task.intercept},
-                                  {"slope", task.slope}});
+    for (const Task& task : model.tasks) index["tasks"].push_back(detail::write_task(out, task));
     std::vector<const Ontology*> written;
     for (const Member<T>& member : model.members) {
         const auto position = std::ranges::find(written, member.ontology.get()) - written.begin();
@@ -166,10 +293,8 @@ Model<T> load_model(const Path& path, const std::vector<Family>& own_families = 
     return Archive::open(path, detail::model_kind, [&](const Archive& in, const Json& index) {
         Model<T> model;
         for (const Json& task : index.at("tasks"))
-            model.tasks.push_back({in.name(task.at("name")),
-                                   stored_family(path, task.at("family"), own_families),
-                                   in.coding(task.at("covariates")), task.at("intercept").get<double>(),
-                                   task.at("slope").get<double>()});
+            model.tasks.push_back(
+                detail::read_task(in, task, stored_family(path, task.at("family"), own_families)));
         std::vector<std::shared_ptr<const Ontology>> ontologies;
         for (const Json& ontology : index.at("ontologies"))
             ontologies.push_back(detail::read_ontology(in, ontology));
@@ -179,6 +304,11 @@ Model<T> load_model(const Path& path, const std::vector<Family>& own_families = 
             model.members.push_back(detail::read_member<T>(in, member, ontologies[ontology], model.tasks));
         }
         require(!model.tasks.empty() && !model.members.empty(), "the model is empty");
+        const Index telling =
+            tile_rows * std::ssize(telling_tiles(std::ssize(model.members[0].ontology->sites)));
+        for (const Task& task : model.tasks)
+            require(!task.familiarity.is_known() || task.familiarity.scales.size() == telling,
+                    "a task's distances do not fit the sites");
         return model;
     });
 }

@@ -5,6 +5,31 @@
 
 namespace miracle::io {
 
+/// Those of a task's covariates that come from a sample sheet.
+inline std::vector<Coding::Entry> sheet_covariates(const Task& task) {
+    std::vector<Coding::Entry> entries = task.covariates.entries;
+    std::erase_if(entries, [](const Coding::Entry& entry) { return Task::is_derived(entry.name); });
+    return entries;
+}
+
+/// The ids in a file, one to a line, spelled as in `samples`. A heading is skipped, and any other stranger
+/// refused.
+inline Names read_controls(const Path& path, const Names& samples) {
+    const Names ids = distinct(read_id_list(path));
+    const Indices positions = match_ids(ids, samples);
+    Names found;
+    Names strangers;
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+        if (positions[i] >= 0) found.push_back(samples[positions[i]]);
+        else if (!is_one_of(heading_key(ids[i]), {"sample", "id", "sampleid", "control", "controls", "x"}))
+            strangers.push_back(ids[i]);
+    }
+    if (!strangers.empty() || found.empty())
+        fail(path.string(), ": the betas have no sample ", examples(strangers.empty() ? ids : strangers),
+             "; they have ", examples(samples));
+    return found;
+}
+
 /// Betas to predict, with the covariates that a model needs.
 struct NewSamples {
     Betas betas;
@@ -18,7 +43,7 @@ NewSamples read_new_samples(const Model<T>& model, const Path& betas, const Path
                             const Names& tasks = {}, BetaOptions options = {}) {
     std::vector<Coding::Entry> wanted;
     for (const auto& task : tasks.empty() ? model.task_names() : tasks)
-        append(wanted, model.tasks[model.task_index(task)].covariates.entries);
+        append(wanted, sheet_covariates(model.tasks[model.task_index(task)]));
     const NameIndex sites(model.members[0].ontology->sites);
     options.is_probe = [&](const std::string& id) { return sites.find(id) >= 0; };
     BetaFile file = read_beta_file(betas, options);

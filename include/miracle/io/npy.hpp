@@ -88,12 +88,7 @@ private:
         if (!std::filesystem::exists(list))
             fail(path_.string(), ": a NumPy file has no ids; list the ", kind, " one to a line in ",
                  list.string());
-        Names ids;
-        RecordReader reader(list);
-        for (Record record; reader.next(record);)
-            if (!is_blank(record)) ids.emplace_back(FieldCursor(record.text, '\t').next());
-        if (ids.empty()) fail(list.string(), ": the file is empty");
-        return ids;
+        return read_id_list(list);
     }
 
     std::vector<double> read_values(Index count) {

@@ -38,18 +38,22 @@ inline void write_betas(const Betas& betas, OutputFile& file) {
     }
 }
 
-/// NAME.betas.tsv and NAME.samples.tsv for each cohort, and truth.tsv with the planted pathways.
+/// NAME.betas.tsv and NAME.samples.tsv for each cohort, NAME.test.betas.tsv and NAME.test.samples.tsv for any
+/// test samples, and truth.tsv with the planted pathways.
 inline void write_simulation(const Simulation& simulation, OutputDirectory& out) {
     TableWriter truth(out.add("truth.tsv"), {"task", "pathway"});
     for (const auto& pathway : simulation.shared_pathways) truth.row("shared", pathway);
-    for (std::size_t c = 0; c < simulation.cohorts.size(); ++c) {
-        const Cohort& cohort = simulation.cohorts[c];
-        for (const auto& pathway : simulation.own_pathways[c]) truth.row(cohort.name, pathway);
-        write_betas(cohort.betas, out.add(cohort.name + ".betas.tsv"));
-        TableWriter sheet(out.add(cohort.name + ".samples.tsv"), {"sample", "label"});
+    const auto write_cohort = [&](const Cohort& cohort, const std::string& stem) {
+        write_betas(cohort.betas, out.add(stem + ".betas.tsv"));
+        TableWriter sheet(out.add(stem + ".samples.tsv"), {"sample", "label"});
         for (Index i = 0; i < cohort.betas.sample_count(); ++i)
             sheet.row(cohort.betas.samples()[i], cohort.labels[i]);
+    };
+    for (std::size_t c = 0; c < simulation.cohorts.size(); ++c) {
+        for (const auto& pathway : simulation.own_pathways[c]) truth.row(simulation.cohorts[c].name, pathway);
+        write_cohort(simulation.cohorts[c], simulation.cohorts[c].name);
     }
+    for (const Cohort& cohort : simulation.test_cohorts) write_cohort(cohort, cohort.name + ".test");
 }
 
 } // namespace miracle::io

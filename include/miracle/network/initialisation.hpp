@@ -1,17 +1,20 @@
 #pragma once
 
-#include <miracle/data/site_statistics.hpp>
+#include <miracle/core/statistics/family.hpp>
+#include <miracle/data/scaling.hpp>
 #include <miracle/network/network.hpp>
 
 namespace miracle {
 
-/// How the encoder's weights start.
+/// Where a network starts.
 enum class Start {
     informed, ///< each node averages its inputs
-    random
+    random,
+    prior ///< as `informed`, on logits, with evidence layers whose gates come from each site's posterior
+          ///< effect
 };
 
-inline constexpr std::array<std::string_view, 2> start_names{"informed", "random"};
+inline constexpr std::array<std::string_view, 3> start_names{"informed", "random", "prior"};
 
 namespace detail {
 template <class T>
@@ -37,9 +40,9 @@ void set_weights(Parameter<T>& weights, const Mask<T>& mask, const Value& value)
 }
 } // namespace detail
 
-/// Gives the autoencoder its first weights. `statistics` are each task's, at the network's sites.
+/// Gives the autoencoder its first weights. `scalings` are each task's.
 template <class T>
-void initialise_autoencoder(Network<T>& network, const std::vector<SiteStatistics>& statistics, Start start,
+void initialise_autoencoder(Network<T>& network, const std::vector<Scaling<T>>& scalings, Start start,
                             Random& random) {
     const Mask<T>& site_gene = network.to_genes.mask();
     const Mask<T>& pathway_gene = network.to_mean.mask();
@@ -59,18 +62,19 @@ void initialise_autoencoder(Network<T>& network, const std::vector<SiteStatistic
 
     detail::set_weights(network.from_pathways.weights, network.from_pathways.mask(),
                         [&](Index gene, Index) { return draw() / pathways_of_gene[gene]; });
-    detail::set_weights(network.to_sites.weights, site_gene,
-                        [&](Index site, Index) { return 0.1 * draw() / genes_of_site[site]; });
+    detail::set_weights(network.to_sites.weights, site_gene, [&](Index site, Index) {
+        return (start == Start::prior ? 0 : 0.1) * draw() / genes_of_site[site];
+    });
     for (Index site = 0; site < site_gene.rows(); ++site) {
         double sum = 0;
         double count = 0;
-        for (const SiteStatistics& task : statistics)
-            if (task.spread[site] > 0) {
-                sum += task.mean[site];
+        for (const Scaling<T>& task : scalings)
+            if (task.factor[site] > 0) {
+                sum += task.is_logit ? sigmoid(logit_unit * task.mean[site]) : task.mean[site];
                 ++count;
             }
         const double mean = std::clamp(sum / count, 0.01, 0.99);
-        network.to_sites.bias.values()[site] = static_cast<T>(std::log(mean / (1 - mean)));
+        network.to_sites.bias.values()[site] = static_cast<T>(logit(mean));
     }
 }
 

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <miracle/core/autodiff/latent.hpp>
-#include <miracle/core/layers/dense.hpp>
-#include <miracle/core/layers/masked.hpp>
-#include <miracle/core/layers/streamed.hpp>
+#include <miracle/network/evidence.hpp>
 #include <miracle/ontology/ontology.hpp>
 
 namespace miracle {
@@ -21,7 +19,7 @@ struct Architecture {
 };
 
 /// h = f(masked(x; A)),  μ = masked(h; B),  log σ² = masked(h; B),  z = μ + σ ε,
-/// x̂ = sigmoid(masked(f(masked(z; Bᵀ)); Aᵀ)),  score_t = classifier_t(z).
+/// x̂ = sigmoid(masked(f(masked(z; Bᵀ)); Aᵀ)),  score_t = classifier_t(z) + head_t(evidence).
 template <class T>
 struct Network {
     Architecture architecture;
@@ -31,6 +29,8 @@ struct Network {
     MaskedLayer<T> from_pathways;
     StreamedDecoder<T> to_sites;
     std::vector<Perceptron<T>> classifiers;
+    std::optional<EvidenceLayers<T>> evidence;
+    std::vector<std::optional<EvidenceHead<T>>> heads; ///< by task, like the classifiers
 
     /// The autoencoder at zero, without classifiers.
     Network(const Ontology& ontology, Architecture shape)
@@ -41,7 +41,12 @@ struct Network {
 
     Index pathways() const { return to_mean.mask().rows(); }
 
+    void add_evidence_layers() {
+        if (!evidence) evidence.emplace(to_genes.mask(), to_mean.mask());
+    }
+
     Perceptron<T>& add_classifier(Random& random) {
+        heads.emplace_back();
         return classifiers.emplace_back(pathways(), architecture.hidden, architecture.activation, random);
     }
 
@@ -53,13 +58,57 @@ struct Network {
         return {&from_pathways.weights, &from_pathways.bias, &to_sites.weights, &to_sites.bias};
     }
     Parameters<T> autoencoder_parameters() { return joined(encoder_parameters(), decoder_parameters()); }
-    Parameters<T> classifier_parameters(Index task) { return classifiers[task].parameters(); }
+    Parameters<T> evidence_parameters() { return evidence ? evidence->parameters() : Parameters<T>{}; }
+    Parameters<T> head_parameters(Index task) {
+        return heads[task] ? heads[task]->parameters() : Parameters<T>{};
+    }
+    Parameters<T> classifier_parameters(Index task) {
+        return joined(classifiers[task].parameters(), head_parameters(task));
+    }
 
-    Parameters<T> parameters() {
-        Parameters<T> all = autoencoder_parameters();
-        for (Index task = 0; task < std::ssize(classifiers); ++task)
-            all = joined(all, classifier_parameters(task));
+    /// All but the autoencoder's.
+    Parameters<T> predicting_parameters() {
+        Parameters<T> all = evidence_parameters();
+        for (Index task = 0; task < std::ssize(classifiers); ++task) append(all, classifier_parameters(task));
         return all;
+    }
+    Parameters<T> parameters() { return joined(autoencoder_parameters(), predicting_parameters()); }
+
+    /// Activations on the way through the ontology.
+    struct Nodes {
+        Var<T> genes;
+        Var<T> pathways;
+    };
+
+    template <class Input>
+    Nodes add_up(Tape<T>& tape, const Input& sites) const {
+        const Var<T> sums = evidence->to_genes(tape, sites);
+        return {sums, evidence->to_pathways(tape, sums)};
+    }
+
+    /// The pathway layer, as the classifiers see it. The last two may be empty if the task has no use for
+    /// them.
+    struct Bottleneck {
+        Var<T> z;
+        Var<T> gated{}; ///< the evidence of the gated sites
+        Var<T> plain{}; ///< and of all sites alike
+    };
+
+    Var<T> score(Tape<T>& tape, const Bottleneck& pathways, Index task) const {
+        Var<T> total = classifiers[task](tape, pathways.z);
+        if (!heads[task]) return total;
+        total = add(tape, total, heads[task]->gated(tape, pathways.gated));
+        if (!heads[task]->has_spread()) return total;
+        return add(tape, total, heads[task]->spread(tape, multiply(tape, pathways.plain, pathways.plain)));
+    }
+
+    /// Adds what a task needs of a batch, and is not there yet.
+    template <class AnyBatch>
+    void complete(Tape<T>& tape, Bottleneck& pathways, const AnyBatch& batch, Index task) const {
+        if (!heads[task]) return;
+        if (!pathways.gated) pathways.gated = add_up(tape, batch.gated()).pathways;
+        if (!pathways.plain && heads[task]->has_spread())
+            pathways.plain = add_up(tape, batch.whole()).pathways;
     }
 
     /// `sites` is a TileSource or a Var.
@@ -93,8 +142,11 @@ struct Network {
 
     template <TileSource<T> Source>
     Var<T> reconstruction_error(Tape<T>& tape, Var<T> z, const Source& betas) const {
-        return to_sites.squared_error(tape, activate(tape, architecture.activation, from_pathways(tape, z)),
-                                      betas);
+        return to_sites.squared_error(tape, decoded_genes(tape, z), betas);
+    }
+
+    Var<T> decoded_genes(Tape<T>& tape, Var<T> z) const {
+        return activate(tape, architecture.activation, from_pathways(tape, z));
     }
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <miracle/core/support/result_table.hpp>
-#include <miracle/network/model.hpp>
+#include <miracle/network/reconstruction.hpp>
 
 namespace miracle {
 
@@ -9,6 +9,18 @@ inline ResultTable prediction_table(const Predictions& predictions) {
     ResultTable table(joined({"sample"}, predictions.tasks));
     for (Index i = 0; i < predictions.values.rows(); ++i)
         table.add_row(predictions.samples[i], predictions.values.row(i));
+    return table;
+}
+
+/// A row for each site or gene, as in a table of betas.
+inline ResultTable reconstruction_table(const Reconstruction& restored) {
+    ResultTable table(joined({restored.level == Resolution::sites ? "probe" : "gene"}, restored.samples));
+    std::vector<double> row(restored.samples.size());
+    for (Index r = 0; r < restored.values.rows(); ++r) {
+        for (std::size_t i = 0; i < row.size(); ++i)
+            row[i] = std::round(1e6 * restored.values(r, static_cast<Index>(i))) / 1e6;
+        table.add_row(restored.names[r], row);
+    }
     return table;
 }
 

@@ -48,20 +48,43 @@ inline Knowledge simulate_knowledge(const KnowledgeShape& shape, std::uint64_t s
     return knowledge;
 }
 
+/// What sets cases apart. All but the first lie beneath eight factors, which stand for cell composition and
+/// batch.
+enum class Signal {
+    planted,  ///< 0.3 at every site of the planted pathways, over independent noise
+    coherent, ///< 0.16 at those sites
+    mixed,    ///< ±0.28 at a random half of them
+    sparse,   ///< ±0.85 at 6 shared and 6 own sites, anywhere
+    dense,    ///< a shared plus an own vector, each N(0, 0.075²) at a random fifth of the sites
+    subtypes  ///< in each case, one of the shared pathways moved by 0.5, up or down
+};
+
+inline constexpr std::array<std::string_view, 6> signal_names{"planted", "coherent", "mixed",
+                                                              "sparse",  "dense",    "subtypes"};
+
 struct SimulationOptions {
     Index cohorts = 4;
-    Index samples = 150; ///< per cohort; every second one is a case
-    double effect = 0.3; ///< a case's shift at a planted site, in noise standard deviations
+    Index samples = 150;     ///< per cohort; every second one is a case
+    double effect = missing; ///< in noise standard deviations; by default the signal's own size
     Index shared_pathways = 3;
     Index own_pathways = 1; ///< planted in one cohort only
     std::uint64_t seed = 1;
     Execution execution{};
+    Signal signal = Signal::planted;
+    Index test_samples = 0; ///< further ones per cohort
+
+    double effect_size() const {
+        return is_missing(effect)
+                   ? std::array{0.3, 0.16, 0.28, 0.85, 0.075, 0.5}[static_cast<std::size_t>(signal)]
+                   : effect;
+    }
 };
 
 struct Simulation {
     std::vector<Cohort> cohorts;
     Names shared_pathways;
     std::vector<Names> own_pathways; ///< by cohort
+    std::vector<Cohort> test_cohorts{};
 };
 
 namespace detail {
@@ -150,55 +173,106 @@ struct MeasuredPathways {
 };
 } // namespace detail
 
-/// Cohorts on all annotated sites, with logit(beta) = level + 0.4 (noise + effect · case · hit):
-/// level ~ N(0, 1.5²) per site, noise ~ N(0, 1), and hit marks the planted pathways' sites.
+namespace detail {
+/// Draws the effects of a signal that needs no pathway, in units of its size.
+inline void add_scattered(Signal signal, Random random, Eigen::VectorXd& effects) {
+    for (int k = 0; signal == Signal::sparse && k < 6; ++k)
+        effects[random.below(effects.size())] = random.uniform() < 0.5 ? 1 : -1;
+    for (Index site = 0; signal == Signal::dense && site < effects.size(); ++site)
+        if (random.uniform() < 0.2) effects[site] += random.normal();
+}
+
+/// factors × sites. Factor k loads on a random 30% of the sites, with N(0, 0.81 / k).
+inline Eigen::MatrixXd factor_loadings(Index factors, Index sites, Random random) {
+    Eigen::MatrixXd loadings = Eigen::MatrixXd::Zero(factors, sites);
+    for (Index k = 0; k < factors; ++k)
+        for (Index site = 0; site < sites; ++site)
+            if (random.uniform() < 0.3) loadings(k, site) = 0.9 * random.normal() / std::sqrt(k + 1);
+    return loadings;
+}
+} // namespace detail
+
+/// Cohorts on all annotated sites, with logit(beta) = level + 0.4 (noise + loadings · factors + case ·
+/// effect): level ~ N(0, 1.5²) per site, and noise and factors ~ N(0, 1). A site's sign is the same in every
+/// cohort.
 inline Simulation simulate(const Knowledge& knowledge, const SimulationOptions& options = {}) {
-    require(options.cohorts >= 1 && options.samples >= 2,
+    const Signal signal = options.signal;
+    require(options.cohorts >= 1 && options.samples >= 2 && options.test_samples >= 0,
             "a simulation needs a cohort of at least 2 samples");
-    require(options.shared_pathways >= 0 && options.own_pathways >= 0 && is_finite(options.effect),
-            "a simulation needs a finite effect and counts of 0 or more");
+    require(options.shared_pathways >= (signal == Signal::subtypes ? 1 : 0) && options.own_pathways >= 0 &&
+                is_finite(options.effect_size()),
+            "a simulation needs a finite effect and counts of 0 or more, and subtypes need a shared pathway");
     Names sites;
     for (const auto& entry : knowledge.annotation) sites.push_back(entry.first);
     sites = distinct(std::move(sites));
-    require(static_cast<double>(options.cohorts) * static_cast<double>(options.samples) *
-                    static_cast<double>(sites.size()) <=
+    const Index count = std::ssize(sites);
+    require(static_cast<double>(options.cohorts) *
+                    static_cast<double>(options.samples + options.test_samples) *
+                    static_cast<double>(count) <=
                 1e10,
             "a simulation is limited to 10 billion betas");
+
     Random random = Random(options.seed).fork(1);
+    const bool is_scattered = signal == Signal::sparse || signal == Signal::dense;
+    const Index shared = is_scattered ? 0 : options.shared_pathways;
+    const Index own = is_scattered || signal == Signal::subtypes ? 0 : options.own_pathways;
     const detail::MeasuredPathways pathways(knowledge);
-    const Indices planted =
-        pathways.plantable(options.shared_pathways + options.cohorts * options.own_pathways, random);
-    std::vector<double> levels(sites.size());
+    const Indices planted = pathways.plantable(shared + options.cohorts * own, random);
+    std::vector<double> levels(count);
     for (double& level : levels) level = 1.5 * random.normal();
+    const Eigen::MatrixXd loadings =
+        detail::factor_loadings(signal == Signal::planted ? 0 : 8, count, random.fork(~0ULL));
+    const auto effects_in = [&](const Indices& active) {
+        const std::vector<bool> hit = pathways.sites_in(knowledge.annotation, sites, active);
+        Eigen::VectorXd effects(count);
+        Random signs = random.fork(~1ULL);
+        for (Index site = 0; site < count; ++site)
+            effects[site] =
+                (signal == Signal::mixed ? std::array{0, 0, 1, -1}[signs.below(4)] : 1) * (hit[site] ? 1 : 0);
+        return effects;
+    };
 
     Simulation simulation;
-    const Indices shared(planted.begin(), planted.begin() + options.shared_pathways);
-    for (const Index p : shared) simulation.shared_pathways.push_back(knowledge.pathways[p].name);
+    for (Index k = 0; k < shared; ++k)
+        simulation.shared_pathways.push_back(knowledge.pathways[planted[k]].name);
     for (Index c = 0; c < options.cohorts; ++c) {
-        Indices active = shared;
-        Names& own = simulation.own_pathways.emplace_back();
-        for (Index k = 0; k < options.own_pathways; ++k) {
-            active.push_back(planted[options.shared_pathways + c * options.own_pathways + k]);
-            own.push_back(knowledge.pathways[active.back()].name);
-        }
-        const std::vector<bool> hit = pathways.sites_in(knowledge.annotation, sites, active);
-        const std::string name = "disease" + std::to_string(c + 1);
-        Names samples;
-        std::vector<double> labels;
-        for (Index i = 0; i < options.samples; ++i) {
-            samples.push_back(concat(name, "_", i + 1));
-            labels.push_back(static_cast<double>(i % 2));
-        }
-        const BetaCodes codes(options.samples, std::ssize(sites));
-        parallel_jobs(options.execution, options.samples, [&](Index i) {
-            Random noise = random.fork(c).fork(i);
-            for (Index site = 0; site < std::ssize(sites); ++site) {
-                const double beta = sigmoid(
-                    levels[site] + 0.4 * (noise.normal() + (hit[site] ? options.effect * labels[i] : 0)));
-                *codes.at(i, site) = encode_beta(std::round(1e4 * beta) / 1e4);
+        Indices active(planted.begin(), planted.begin() + shared);
+        Names& names = simulation.own_pathways.emplace_back();
+        for (Index k = 0; k < own; ++k)
+            names.push_back(knowledge.pathways[active.emplace_back(planted[shared + c * own + k])].name);
+        std::vector<Eigen::VectorXd> kinds; // of case
+        if (signal != Signal::subtypes) kinds.push_back(effects_in(active));
+        for (Index k = 0; signal == Signal::subtypes && k < shared; ++k)
+            append<Eigen::VectorXd>(kinds, {effects_in({active[k]}), -effects_in({active[k]})});
+        detail::add_scattered(signal, random.fork(~2ULL), kinds[0]);
+        detail::add_scattered(signal, random.fork(~3ULL).fork(c), kinds[0]);
+
+        const auto draw = [&](Index first, Index samples) {
+            Cohort cohort{concat("disease", c + 1), {}, {}};
+            Names ids;
+            for (Index i = first; i < first + samples; ++i) {
+                ids.push_back(concat(cohort.name, "_", i + 1));
+                cohort.labels.push_back(static_cast<double>(i % 2));
             }
-        });
-        simulation.cohorts.push_back({name, Betas(codes, std::move(samples), sites), std::move(labels)});
+            const BetaCodes codes(samples, count);
+            parallel_jobs(options.execution, samples, [&](Index i) {
+                Random noise = random.fork(c).fork(first + i);
+                const Eigen::VectorXd& effects = kinds[noise.fork(0).below(std::ssize(kinds))];
+                const double size = options.effect_size() * cohort.labels[i];
+                Eigen::VectorXd factors(loadings.rows());
+                for (double& factor : factors) factor = noise.normal();
+                for (Index site = 0; site < count; ++site) {
+                    const double beta = sigmoid(levels[site] + 0.4 * (noise.normal() + size * effects[site] +
+                                                                      loadings.col(site).dot(factors)));
+                    *codes.at(i, site) = encode_beta(std::round(1e4 * beta) / 1e4);
+                }
+            });
+            cohort.betas = Betas(codes, std::move(ids), sites);
+            return cohort;
+        };
+        simulation.cohorts.push_back(draw(0, options.samples));
+        if (options.test_samples > 0)
+            simulation.test_cohorts.push_back(draw(options.samples, options.test_samples));
     }
     return simulation;
 }

@@ -2,12 +2,12 @@
 
 #include <miracle/core/statistics/calibration.hpp>
 #include <miracle/core/support/progress.hpp>
+#include <miracle/network/reconstruction.hpp>
+#include <miracle/training/members.hpp>
 #include <miracle/training/run_key.hpp>
 #include <miracle/training/stages.hpp>
-#include <miracle/training/task_setting.hpp>
 #include <miracle/weighting/uniform.hpp>
 
-#include <map>
 #include <memory>
 
 namespace miracle {
@@ -17,9 +17,12 @@ template <class T>
 struct Fit {
     Model<T> model;
     std::vector<EpochRecord> history;
-    /// For each of the study's observations, the prediction of the networks that validated on it,
-    /// or `missing`. Early stopping and calibration saw these samples, so the figure is optimistic.
+    /// For each of the study's observations, a prediction made without its label, or `missing`. The choice
+    /// among rules,
+    /// early stopping and calibration saw these samples, so the figure is optimistic.
     std::vector<double> validation;
+    Eigen::MatrixXd
+        rule_shares{}; ///< prior::rule_names × the study's tasks: the blend that each started from, if any
 };
 
 namespace detail {
@@ -37,54 +40,13 @@ void for_networks(const Execution& execution, Index sites, Index count, const Jo
 template <class T, TaskWeighting Weighting>
 class EnsembleTraining {
 public:
-    EnsembleTraining(const Study& study, Indices rows, const FitOptions& options, Weighting weighting)
-        : study_(study), rows_(std::move(rows)), options_(options), weighting_(std::move(weighting)),
-          random_(options.seed) {
-        options.validate();
-        study.require_contrast(rows_, "");
-        for (Index task = 0; task < study.tasks(); ++task)
-            settings_.push_back(task_setting(study, task, rows_));
-    }
-
-    /// A member's training and validation rows.
-    Split split(Index member) const {
-        const Index folds = feasible_folds(study_.units(rows_), options_.validation_folds);
-        const Split positions =
-            split_at(study_.folds(rows_, folds, random_.fork(member / folds)), member % folds);
-        return {take(rows_, positions.kept), take(rows_, positions.held_out)};
-    }
-
-    /// A network at its first weights, with what it is to learn from.
-    struct Prepared {
-        Member<T> member;
-        std::vector<TaskData<T>> data{};
-    };
-
-    /// Filters and scales the sites on the training rows alone.
-    Prepared prepare(const Knowledge& knowledge, const Split& rows, Random& random) {
-        std::vector<SiteStatistics> statistics;
-        for (Index task = 0; task < study_.tasks(); ++task)
-            statistics.push_back(measure(task, rows.kept, study_.probes(task)));
-        const Indices selected = select_sites(statistics, options_.top_sites);
-        if (selected.empty())
-            fail("no site varies among a network's ", rows.kept.size(),
-                 " training samples; the cohorts are too small or their betas constant");
-        const auto [ontology, sites] = ontology_of(selected, knowledge);
-
-        Prepared prepared{{ontology, {}, Network<T>(*ontology, options_.architecture)}};
-        for (SiteStatistics& task : statistics) {
-            task = task.at(sites);
-            prepared.member.scalings.push_back(scaling_from<T>(task, options_.variance_shrinkage));
-        }
-        for (Index task = 0; task < study_.tasks(); ++task)
-            attach(prepared, task, take(study_.probes(task), sites), rows, random);
-        initialise_autoencoder(prepared.member.network, statistics, options_.start, random);
-        return prepared;
+    EnsembleTraining(const Study& study, const Indices& rows, const FitOptions& options, Weighting weighting)
+        : study_(study), options_(options), weighting_(std::move(weighting)), builder_(study, rows, options) {
     }
 
     Fit<T> train(const Knowledge& knowledge) {
-        return run({}, options_.ensemble, {1, 2, 3}, [&](Index, const Split& rows, Random& random) {
-            return prepare(knowledge, rows, random);
+        return run({}, options_.members(), {1, 2, 3}, [&](Index, const Split& rows, Random& random) {
+            return builder_.prepare(knowledge, rows, random);
         });
     }
 
@@ -95,114 +57,93 @@ public:
                     "the model already has a task '", cohort.name, "'");
         return run(model.tasks, std::ssize(model.members), {2},
                    [&](Index index, const Split& rows, Random& random) {
-                       Prepared prepared{model.members[index]};
-                       prepared.member.network.architecture.hidden = options_.architecture.hidden;
-                       std::vector<std::vector<int>> probes;
-                       for (const Cohort& cohort : study_.cohorts()) {
-                           const Indices found =
-                               NameIndex(cohort.betas.probes()).find_all(prepared.member.ontology->sites);
-                           const Index present = std::ssize(found) - std::ranges::count(found, -1);
-                           if (2 * present < std::ssize(found))
-                               fail("cohort '", cohort.name, "' has only ", present, " of the model's ",
-                                    found.size(), " sites; half are needed");
-                           const Index task = std::ssize(probes);
-                           prepared.member.scalings.push_back(scaling_from<T>(
-                               measure(task, rows.kept, probes.emplace_back(found.begin(), found.end())),
-                               options_.variance_shrinkage));
-                       }
-                       for (Index task = 0; task < study_.tasks(); ++task)
-                           attach(prepared, task, probes[task], rows, random);
-                       return prepared;
+                       return builder_.extend(model.members[index], rows, random);
                    });
     }
 
 private:
     struct Trained {
         Member<T> member;
+        std::shared_ptr<const PriorStart> start;
         std::vector<EpochRecord> history;
         Indices validation_rows;
         std::vector<Eigen::VectorXd> validation_scores;
     };
 
-    SiteStatistics measure(Index task, const Indices& rows, const std::vector<int>& probes) const {
-        const Indices own = study_.rows_of(task, rows);
-        const Indices samples = study_.samples(own);
-        return site_statistics(options_.execution, study_.cohort(task).betas, samples, probes,
-                               study_.labels(own), settings_[task].design(samples, every));
-    }
-
-    /// The ontology of some of the study's sites, and those of them that it kept. Members that
-    /// select the same sites share it.
-    std::pair<std::shared_ptr<const Ontology>, Indices> ontology_of(const Indices& selected,
-                                                                    const Knowledge& knowledge) {
-        const std::scoped_lock lock(mutex_);
-        auto& [ontology, kept] = ontologies_[selected];
-        if (!ontology) {
-            ontology = std::make_shared<const Ontology>(
-                build_ontology(take(study_.sites(), selected), knowledge, options_.ontology));
-            for (const Index site : selected)
-                if (kept.size() < ontology->sites.size() &&
-                    ontology->sites[kept.size()] == study_.sites()[site])
-                    kept.push_back(site);
-        }
-        return {ontology, kept};
-    }
-
-    std::vector<double> targets(Index task, const Indices& rows) const {
-        return settings_[task].scale.scaled(study_.outcome(rows)).values();
-    }
-
-    /// Gives a task, whose scaling is in place, a classifier that starts at the share of cases.
-    void attach(Prepared& prepared, Index task, std::vector<int> probes, const Split& rows,
-                Random& random) const {
-        const Cohort& cohort = study_.cohort(task);
-        const Indices training = study_.rows_of(task, rows.kept);
-        const Indices validation = study_.rows_of(task, rows.held_out);
-        Betas betas = cohort.betas.narrowed(probes);
-        const Index place = std::ssize(prepared.member.network.classifiers);
-        const TaskData<T>& data = prepared.data.emplace_back(
-            TaskData<T>{place,
-                        Feed<T>(std::move(betas), std::move(probes), prepared.member.scalings[place],
-                                settings_[task].design),
-                        settings_[task].scale.loss, study_.samples(training), targets(task, training),
-                        study_.samples(validation), targets(task, validation)});
-        Perceptron<T>& classifier = prepared.member.network.add_classifier(random);
-        if (!study_.is_disease(task)) return;
-        const double cases = as_vector(data.training_targets).sum();
-        classifier.layers.back().bias.values()[0] =
-            static_cast<T>(std::log((cases + 0.5) / (static_cast<double>(training.size()) - cases + 0.5)));
-    }
-
     template <class Prepare>
-    Fit<T> run(std::vector<Task> earlier_tasks, Index members, const std::vector<int>& stages,
+    Fit<T> run(std::vector<Task> tasks, Index members, const std::vector<int>& stages,
                const Prepare& prepare_member) {
-        double epochs = 0;
+        double epochs = 1; // for preparing
         for (const int stage : stages) epochs += options_.stages[stage - 1].epochs;
         ProgressMeter meter(options_.progress, static_cast<double>(members) * epochs);
         StateStream key;
         if (options_.checkpoints) {
-            write_data_key(key, study_, rows_, options_.execution);
+            write_data_key(key, study_, builder_.rows(), options_.execution);
             write_options_key(key, options_);
             write_weighting_key(key, weighting_, study_.tasks());
         }
+        for (Index task = 0; task < study_.tasks(); ++task) tasks.push_back(builder_.setting(task).task);
         std::vector<std::unique_ptr<Trained>> trained(members);
         const auto train_member = [&](Index index) {
-            const Split rows = split(index);
-            Random random = random_.fork(index).fork(1);
-            Prepared prepared = prepare_member(index, rows, random);
+            const Split rows = builder_.split(index);
+            Random random = Random(options_.seed).fork(index).fork(1);
+            Prepared<T> prepared = prepare_member(index, rows, random);
+            meter.advance(1);
             StagedTraining<T, Weighting> training(prepared.member, prepared.data, options_, weighting_,
                                                   random, [&](double done) { meter.advance(done); });
             training.run(stages, digest(key.bytes()));
-            trained[index] = std::make_unique<Trained>(Trained{std::move(prepared.member), training.history(),
-                                                               rows.held_out, training.validation_scores()});
+            for (Index task = 0; task < study_.tasks(); ++task) {
+                if (index == 0)
+                    tasks[prepared.data[task].classifier].familiarity =
+                        familiarity(prepared.data[task].feed, task);
+                if (!options_.predicts_only) describe_samples(prepared, task);
+            }
+            trained[index] = std::make_unique<Trained>(Trained{std::move(prepared.member), prepared.start,
+                                                               training.history(), rows.held_out,
+                                                               training.validation_scores()});
         };
         for_networks(options_.execution, std::ssize(study_.sites()), members, train_member);
-        return pool(std::move(earlier_tasks), trained);
+        return pool(std::move(tasks), trained);
     }
 
-    Fit<T> pool(std::vector<Task> earlier_tasks, std::vector<std::unique_ptr<Trained>>& trained) const {
-        Fit<T> fit{
-            {std::move(earlier_tasks), {}}, {}, std::vector<double>(study_.observations().size(), missing)};
+    /// A task's samples of one class, or all if it has no classes.
+    Indices samples_of(Index task, double label) const {
+        Indices rows = builder_.setting(task).rows;
+        std::erase_if(rows, [&](Index row) { return study_.is_disease(task) && study_[row].label != label; });
+        return study_.samples(rows);
+    }
+
+    Familiarity familiarity(const Feed<T>& feed, Index task) const {
+        Indices samples;
+        std::vector<double> is_case;
+        std::array<double, 2> sizes{};
+        for (int label = 0; label < (study_.is_disease(task) ? 2 : 1); ++label) {
+            const Indices own = samples_of(task, label);
+            sizes[label] = static_cast<double>(own.size());
+            for (Index i = 0; i < std::ssize(own);
+                 i += divide_up(2 * std::ssize(own), Familiarity::most_samples)) {
+                samples.push_back(own[i]);
+                is_case.push_back(label);
+            }
+        }
+        Familiarity found = Familiarity::fit(telling_sites(feed, samples, options_.execution), is_case);
+        for (const int label : {0, 1}) found.classes[label].size = sizes[label];
+        return found;
+    }
+
+    void describe_samples(Prepared<T>& prepared, Index task) const {
+        const TaskData<T>& data = prepared.data[task];
+        Member<T>& member = prepared.member;
+        if (study_.is_disease(task))
+            member.controls[data.classifier] =
+                ControlProfile::of(data.feed, samples_of(task, 0), options_.execution);
+        if (prepared.start)
+            member.variation[data.classifier] = fit_shared_variation(
+                member.network, data.feed, builder_.setting(task).samples, options_.execution);
+    }
+
+    Fit<T> pool(std::vector<Task> tasks, std::vector<std::unique_ptr<Trained>>& trained) const {
+        Fit<T> fit{{std::move(tasks), {}}, {}, std::vector<double>(study_.observations().size(), missing)};
         std::vector<std::vector<double>> scores(fit.validation.size());
         for (const auto& outcome : trained) {
             Trained& one = *outcome;
@@ -212,34 +153,47 @@ private:
                 fit.history.push_back(std::move(record));
             }
             for (Index task = 0; task < study_.tasks(); ++task) {
-                Index next = 0;
-                for (const Index row : study_.rows_of(task, one.validation_rows))
-                    scores[row].push_back(one.validation_scores[task][next++]);
+                const Indices rows = study_.rows_of(task, one.validation_rows);
+                for (Index i = 0; i < one.validation_scores[task].size(); ++i)
+                    scores[rows[i]].push_back(one.validation_scores[task][i]);
             }
         }
+        const PriorStart* start = trained[0]->start.get();
+        if (start != nullptr) fit.rule_shares.resize(prior::Rules::count, study_.tasks());
         for (Index t = 0; t < study_.tasks(); ++t) {
-            Indices rows = study_.rows_of(t, rows_);
-            std::erase_if(rows, [&](Index row) { return scores[row].empty(); });
-            for (const Index row : rows) fit.validation[row] = as_vector(scores[row]).mean();
-            Task& task = fit.model.tasks.emplace_back(settings_[t].task);
-            if (study_.is_disease(t)) {
-                const Calibration calibration = calibrate(take(fit.validation, rows), study_.labels(rows));
+            Task& task = fit.model.tasks.end()[t - study_.tasks()];
+            const Indices& rows = builder_.setting(t).rows;
+            Indices validated = rows;
+            std::erase_if(validated, [&](Index row) { return scores[row].empty(); });
+            for (Index i = 0; start != nullptr && i < std::ssize(rows); ++i)
+                fit.validation[rows[i]] = start->rules[t].held_out[i];
+            for (const Index row : validated) fit.validation[row] = mean(scores[row]);
+            if (start != nullptr) fit.rule_shares.col(t) = start->rules[t].shares;
+            // The prior's rule is calibrated on all the samples, and early stopping keeps only what improves
+            // on it.
+            if (study_.is_disease(t) && (start == nullptr || !options_.early_stop)) {
+                const Calibration calibration =
+                    calibrate(take(fit.validation, validated), study_.labels(validated));
                 task.intercept = calibration.intercept;
                 task.slope = calibration.slope;
             }
-            for (const Index row : rows) fit.validation[row] = task.response(fit.validation[row]);
+            std::array<std::vector<double>, 2> links; // of controls and of cases
+            for (const Index row : rows)
+                if (study_.is_disease(t) && !is_missing(fit.validation[row]))
+                    links[study_[row].label == 1 ? 1 : 0].push_back(task.link(fit.validation[row]));
+            if (!links[0].empty() && !links[1].empty())
+                task.separation = std::max(0.0, mean(links[1]) - mean(links[0]));
+            for (const Index row : rows)
+                if (!is_missing(fit.validation[row]))
+                    fit.validation[row] = task.response(fit.validation[row]);
         }
         return fit;
     }
 
     const Study& study_;
-    Indices rows_;
     const FitOptions& options_;
     Weighting weighting_;
-    Random random_;
-    std::vector<TaskSetting> settings_;
-    std::mutex mutex_;
-    std::map<Indices, std::pair<std::shared_ptr<const Ontology>, Indices>> ontologies_;
+    MemberBuilder<T> builder_;
 };
 
 } // namespace detail

@@ -23,7 +23,7 @@ Fit<T> fit(const Study& study, const Knowledge& knowledge, const FitOptions& opt
 template <class T>
 Fit<T> extend_rows(const Model<T>& model, const Study& study, const Indices& rows, FitOptions options = {}) {
     options.stages[1] = options.stages[0];
-    require(options.stages[1].epochs > 0,
+    require(options.stages[1].epochs > 0 || options.has_prior(),
             "a new task trains for the first stage's epochs, which cannot be 0");
     return detail::EnsembleTraining<T, AnyWeighting>(study, rows, options, Uniform{}).extend(model);
 }
@@ -33,7 +33,7 @@ Fit<T> extend(const Model<T>& model, const Study& study, const FitOptions& optio
     return extend_rows(model, study, study.all_rows(), options);
 }
 
-/// For each of `rows`, the prediction of its own task.
+/// For each of `rows`, the prediction of its own task, which is the neutral one where the task cannot judge.
 template <class T>
 std::vector<double> predict_rows(const Model<T>& model, const Study& study, const Indices& rows,
                                  const Execution& execution = {}) {
@@ -43,7 +43,9 @@ std::vector<double> predict_rows(const Model<T>& model, const Study& study, cons
         const Indices own = study.rows_of(task, rows);
         if (own.empty()) continue;
         const Eigen::MatrixXd values =
-            model.predict(cohort.betas, {{cohort.name}, study.samples(own), cohort.covariates, 0, execution})
+            model
+                .predict(cohort.betas,
+                         {{cohort.name}, study.samples(own), cohort.covariates, 0, execution, {}, false})
                 .values;
         for (Index i = 0; i < values.rows(); ++i) predictions[own[i]] = values(i, 0);
     }

@@ -46,10 +46,11 @@ struct EpochRecord {
 };
 
 struct FitOptions {
-    Index top_sites = 0; ///< kept per cohort by the t-test filter; 0 keeps all
+    Index top_sites =
+        0; ///< kept per cohort by the paper's t-test filter, which replaces the prior; 0 keeps all
     OntologyOptions ontology{};
     Architecture architecture{};
-    Start start = Start::informed;
+    Start start = Start::prior;
 
     /// Everything; then each classifier alone on the frozen autoencoder; then everything again.
     std::array<Stage, 3> stages{{{50, 1e-3}, {5, 1e-4}, {5, 1e-4}}};
@@ -61,8 +62,10 @@ struct FitOptions {
     double variance_shrinkage = 1; ///< the median variance's weight beside each site's own
     PlateauOptions plateau{};
 
-    /// Networks to average. Each validates on another fold of the training samples.
-    Index ensemble = 5;
+    /// Networks to average, each validating on another fold of the training samples. 0 is one with the prior,
+    /// and
+    /// otherwise five.
+    Index ensemble = 0;
     Index validation_folds = 5;
     bool early_stop = true; ///< end a stage that has stalled, and return to its best weights
     int patience = 10;      ///< epochs
@@ -72,6 +75,10 @@ struct FitOptions {
     ProgressCallback progress{};
     /// If set, unfinished networks are saved there and taken up again, to the same end.
     std::shared_ptr<Checkpoints> checkpoints{};
+    bool predicts_only = false; ///< saves the passes that anchoring and the decoder's shared variation need
+
+    bool has_prior() const { return start == Start::prior && top_sites == 0; }
+    Index members() const { return ensemble > 0 ? ensemble : has_prior() ? 1 : 5; }
 
     void validate() const {
         execution.validate();
@@ -79,7 +86,7 @@ struct FitOptions {
         require(top_sites >= 0, "top_sites cannot be ", top_sites);
         require(batch >= 1 && batch <= 65'536, "the batch size must be 1 to 65536, not ", batch);
         require(dropout >= 0 && dropout <= 0.99, "dropout must lie in [0, 0.99], not ", dropout);
-        require(ensemble >= 1 && ensemble <= 1000, "the ensemble needs 1 to 1000 members, not ", ensemble);
+        require(ensemble >= 0 && ensemble <= 1000, "the ensemble needs 1 to 1000 members, not ", ensemble);
         require(validation_folds >= 2, "at least 2 validation folds are needed, not ", validation_folds);
         require(is_finite(variance_shrinkage) && variance_shrinkage >= 0, "variance_shrinkage cannot be ",
                 variance_shrinkage);
@@ -94,7 +101,7 @@ struct FitOptions {
             for (const double weight : {stage.weights.alpha, stage.weights.beta, stage.weights.gamma})
                 require(is_finite(weight) && weight >= 0, "a loss weight cannot be ", weight);
         }
-        require(total_epochs() > 0, "at least one stage needs an epoch");
+        require(total_epochs() > 0 || has_prior(), "at least one stage needs an epoch");
     }
 
     int total_epochs() const { return stages[0].epochs + stages[1].epochs + stages[2].epochs; }

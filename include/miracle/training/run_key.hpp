@@ -58,7 +58,7 @@ inline void write_data_key(StateStream& key, const Study& study, const Indices& 
 inline void write_options_key(StateStream& key, const FitOptions& o) {
     key.write(o.seed, o.batch, o.dropout, o.classifier_decay, o.early_stop, o.patience, o.plateau.factor,
               o.plateau.patience, o.execution.instructions, o.architecture.variant, o.architecture.activation,
-              o.architecture.hidden, o.variance_shrinkage, o.top_sites);
+              o.architecture.hidden, o.variance_shrinkage, o.top_sites, o.start);
     const auto schedule = o.schedule; // a copy, since it may have a state
     for (int stage = 1; stage <= 3; ++stage) {
         const Stage& plan = o.stages[stage - 1];

@@ -47,9 +47,13 @@ private:
         Index task; ///< whose validation loss decides; -1 for the mean of all
         Stall stall{};
         std::vector<Vector<T>> values{};
+        bool is_the_start = true; ///< of this stage
     };
 
     static constexpr int finished = 4;
+    /// The log likelihood of the validation samples by which training must beat the prior's rule. Of many
+    /// epochs, one would beat it by luck.
+    static constexpr double gain_over_prior = 3;
 
     void begin(int stage) {
         stage_ = stage;
@@ -59,7 +63,7 @@ private:
         bests_ = contenders(stage);
         validate();
         // Untrained weights do not compete: they would score every sample the same.
-        if (!history_.empty()) keep_improvements();
+        if (!history_.empty() || options_.has_prior()) keep_improvements();
     }
 
     void complete_stage() {
@@ -74,9 +78,13 @@ private:
             checkpoint();
         }
         advance_(plan.epochs - epoch_);
-        for (const Best& best : bests_)
-            for (std::size_t k = 0; k < best.values.size(); ++k)
+        for (const Best& best : bests_) {
+            // The prior's rule does not depend on the autoencoder, which may then keep what it has learned.
+            const bool keeps_autoencoder = stage_ == 1 && best.is_the_start;
+            for (std::size_t k = keeps_autoencoder ? member_.network.autoencoder_parameters().size() : 0;
+                 k < best.values.size(); ++k)
                 best.parameters[k]->values() = best.values[k];
+        }
         if (!bests_.empty()) validate();
         for (auto* parameter : member_.network.parameters()) {
             if (!is_finite(parameter->values().sum())) diverged(stage_, epoch_);
@@ -94,7 +102,7 @@ private:
         if (stage_ == finished) return;
         stream(trainer_);
         if (stage_ > 0) stream(plateau_);
-        for (Best& best : bests_) stream(best.stall, best.values);
+        for (Best& best : bests_) stream(best.stall, best.values, best.is_the_start);
     }
 
     /// The key adds this network's samples, graph and starting point.
@@ -145,7 +153,14 @@ private:
 
     void keep_improvements() {
         for (Best& best : bests_) {
-            if (!best.stall.improves(-loss_of(best.task))) continue;
+            double samples = 0;
+            for (Index task = 0; task < std::ssize(data_); ++task)
+                samples += best.task < 0 || best.task == task
+                               ? static_cast<double>(data_[task].validation.size())
+                               : 0;
+            const double head_start = options_.has_prior() && epoch_ == 0 ? gain_over_prior / samples : 0;
+            if (!best.stall.improves(head_start - loss_of(best.task))) continue;
+            best.is_the_start = epoch_ == 0;
             best.values.resize(best.parameters.size());
             for (std::size_t k = 0; k < best.values.size(); ++k)
                 best.values[k] = best.parameters[k]->values();
@@ -159,13 +174,21 @@ private:
             const Eigen::VectorXd& scores = validation_scores_[task] =
                 member_.scores(tape_, data.feed, data.classifier, data.validation);
             if (!is_finite(sum(as_values(scores)))) diverged(stage_, epoch_);
-            validation_losses_[task] = data.loss.evaluate(as_values(scores), {data.validation_targets}, {});
-            // Any other outcome is scaled so that a score of zero has a loss of about 1.
+            validation_losses_[task] =
+                data.loss.evaluate(as_values(scores), data.validation_targets.targets(), {});
+            // A trait or a count is scaled so that a score of zero has a loss of about 1.
             trainer_.state().validation_accuracy[task] =
                 data.loss.family().range == Range::flag
-                    ? accuracy_at(0, as_values(scores), data.validation_targets)
+                    ? accuracy_at(0, as_values(scores), data.validation_targets.values())
+                : data.loss.family().range == Range::time
+                    ? concordance_or_half(scores, data.validation_targets)
                     : std::max(0.0, 1 - validation_losses_[task]);
         }
+    }
+
+    static double concordance_or_half(const Eigen::VectorXd& scores, const Outcome& outcome) {
+        const double found = concordance(as_values(scores), outcome);
+        return is_missing(found) ? 0.5 : found;
     }
 
     EpochRecord run_epoch(int stage, int epoch, const LossWeights& weights) {

@@ -15,13 +15,15 @@ struct TaskData {
     Index classifier; ///< its place in the network
     Feed<T> feed;
     AnyLoss loss;
-    Indices training;                     ///< samples
-    std::vector<double> training_targets; ///< a trait is standardised
+    Indices training;         ///< samples
+    Outcome training_targets; ///< scaled by the family's rule
     Indices validation;
-    std::vector<double> validation_targets;
+    Outcome validation_targets;
+    bool is_trained = true; ///< otherwise its loss moves no weight
 };
 
-/// The training steps of one network in one stage. Once warm, a step allocates nothing.
+/// The training steps of one network in one stage. Once warm, a step allocates nothing, but for survival
+/// tasks.
 template <class T, TaskWeighting Weighting>
 class TrainingStep {
 public:
@@ -38,7 +40,7 @@ public:
         : network_(network), data_(data), options_(options), weighting_(std::move(weighting)),
           random_(random), tape_(options.execution), batch_(options.execution),
           parameters_(network.parameters()), columns_(data.size()), targets_(data.size()),
-          task_losses_(data.size()) {
+          events_(data.size()), task_losses_(data.size()) {
         const Eigen::VectorXd zero = Eigen::VectorXd::Zero(tasks());
         state_ = {zero, zero, zero, {}};
         gamma_ = Eigen::VectorXd::Constant(tasks(), 1 / static_cast<double>(tasks()));
@@ -46,12 +48,16 @@ public:
             for (Index i = 0; i < std::ssize(data[task].training); ++i) order_.push_back({0, task, i});
             columns_[task].reserve(options.batch);
             targets_[task].reserve(options.batch);
+            events_[task].reserve(options.batch);
         }
         batch_.reserve(options.batch);
         terms_.reserve(tasks() + 2);
         if (gradients_wanted(weighting_) == TaskGradients::last_shared_layer)
             shared_ = {&network.to_mean.weights};
-        if (gradients_wanted(weighting_) == TaskGradients::all_shared) shared_ = network.encoder_parameters();
+        if (gradients_wanted(weighting_) == TaskGradients::all_shared)
+            shared_ = joined(network.encoder_parameters(), network.evidence_parameters());
+        else if (!shared_.empty() && network.evidence)
+            shared_.push_back(&network.evidence->to_pathways.weights);
     }
 
     Index tasks() const { return std::ssize(data_); }
@@ -68,8 +74,12 @@ public:
         for (const auto& task : data_)
             groups.push_back({network_.classifiers[task.classifier].weights(), rate});
         for (const auto& task : data_)
-            groups.push_back({network_.classifiers[task.classifier].biases(), rate});
-        if (!classifiers_only) groups.push_back({network_.autoencoder_parameters(), rate});
+            groups.push_back({joined(network_.classifiers[task.classifier].biases(),
+                                     network_.head_parameters(task.classifier)),
+                              rate});
+        if (!classifiers_only)
+            groups.push_back(
+                {joined(network_.autoencoder_parameters(), network_.evidence_parameters()), rate});
         for (const auto& group : groups)
             for (auto* parameter : group.parameters) parameter->freeze(false);
         optimiser_ = Adam<T>(std::move(groups));
@@ -104,8 +114,8 @@ public:
         }
         for (Index task = 0; task < tasks(); ++task) {
             // The decay is part of the task's loss, so a policy's weight does not change its strength.
-            const double weight =
-                state_.present[task] * weights.gamma * (classifiers_only_ ? 1 : gamma_[task]);
+            const double weight = (data_[task].is_trained ? state_.present[task] : 0) * weights.gamma *
+                                  (classifiers_only_ ? 1 : gamma_[task]);
             optimiser_.groups()[task].weight_decay = weight * options_.classifier_decay;
             if (task_losses_[task]) add_term(task_losses_[task], weight);
         }
@@ -135,24 +145,31 @@ private:
         for (Index task = 0; task < tasks(); ++task) {
             columns_[task].clear();
             targets_[task].clear();
+            events_[task].clear();
         }
         const Index count = std::ssize(order_);
         for (Index i = count * index / steps_per_epoch(); i < count * (index + 1) / steps_per_epoch(); ++i) {
             const auto& [key, task, position] = order_[i];
             columns_[task].push_back(batch_.size());
-            targets_[task].push_back(data_[task].training_targets[position]);
+            const Outcome& outcome = data_[task].training_targets;
+            targets_[task].push_back(outcome.values()[position]);
+            if (!outcome.events().empty()) events_[task].push_back(outcome.events()[position]);
             batch_.add(data_[task].feed, data_[task].training[position], random_.bits());
         }
     }
 
     void classify(Var<T> z) {
+        typename Network<T>::Bottleneck pathways{z};
         for (Index task = 0; task < tasks(); ++task) {
             const bool present = !columns_[task].empty();
             task_losses_[task] = {};
-            if (present)
+            if (present) {
+                network_.complete(tape_, pathways, batch_, data_[task].classifier);
+                const Indices by_time = events_[task].empty() ? Indices{} : sorted_order(targets_[task]);
                 task_losses_[task] = apply_loss(tape_, data_[task].loss,
-                                                network_.classifiers[data_[task].classifier](tape_, z),
-                                                {targets_[task]}, columns_[task]);
+                                                network_.score(tape_, pathways, data_[task].classifier),
+                                                {targets_[task], events_[task], by_time}, columns_[task]);
+            }
             state_.present[task] = present ? 1 : 0;
             state_.losses[task] = present ? task_losses_[task].scalar() : 0;
         }
@@ -206,6 +223,7 @@ private:
     std::vector<Draw> order_;
     std::vector<Indices> columns_;
     std::vector<std::vector<double>> targets_;
+    std::vector<std::vector<double>> events_;
     std::vector<Var<T>> task_losses_;
     std::vector<Term<T>> terms_;
 };

@@ -26,6 +26,21 @@ inline ResultTable history_table(const Study& study, const std::vector<EpochReco
     return table;
 }
 
+/// The estimated fractions of the cohorts that have a cell reference, which must be the same in all.
+inline ResultTable cell_fraction_table(const Study& study) {
+    const auto first =
+        std::ranges::find_if(study.cohorts(), [](const Cohort& cohort) { return cohort.cells != nullptr; });
+    require(first != study.cohorts().end(), "no cohort has a cell reference");
+    ResultTable table(joined({"task", "sample"}, first->cells->cells));
+    for (const Cohort& cohort : study.cohorts()) {
+        const Eigen::MatrixXd fractions =
+            cohort.cells ? cell_fractions(cohort.betas, *cohort.cells) : Eigen::MatrixXd();
+        for (Index i = 0; i < fractions.rows(); ++i)
+            table.add_row(cohort.name, cohort.betas.samples()[i], fractions.row(i));
+    }
+    return table;
+}
+
 /// `predictions` are those of predict_rows() for all rows; `held_out` is ascending.
 inline ResultTable fitted_table(const Study& study, Values predictions, const Indices& held_out = {}) {
     ResultTable table({"task", "sample", "set", "label", "probability"});

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <miracle/core/algebra/spectrum.hpp>
 #include <miracle/core/statistics/outcome_scale.hpp>
 #include <miracle/data/study.hpp>
-#include <miracle/network/model.hpp>
+#include <miracle/network/task.hpp>
 
 namespace miracle::detail {
 
@@ -10,44 +11,92 @@ namespace miracle::detail {
 struct TaskSetting {
     Task task;
     OutcomeScale scale;
-    Eigen::MatrixXd design; ///< all of the cohort's samples × covariate columns
+    Indices rows;
+    Indices samples;
+    Eigen::MatrixXd design{};   ///< all of the cohort's samples × the columns of task.covariates
+    Eigen::MatrixXd nuisance{}; ///< `samples` × all that the label must be compared within
+    bool has_strata = false;    ///< some covariates are in `nuisance` alone
 };
 
-inline TaskSetting task_setting(const Study& study, Index task, const Indices& rows) {
-    const Cohort& cohort = study.cohort(task);
-    const Indices own = study.rows_of(task, rows);
-    const Indices samples = study.samples(own);
-    const Variables covariates = take_rows(cohort.covariates, samples);
-    const OutcomeScale scale(cohort.loss, study.outcome(own), "the label of cohort '" + cohort.name + "'");
-    TaskSetting setting{
-        {cohort.name, study.family(task), Coding::fit(covariates), scale.intercept, scale.slope}, scale, {}};
-    const Coding& coding = setting.task.covariates;
-    if (coding.width() > 0 && 2 * coding.width() > std::ssize(samples))
-        fail("cohort '", cohort.name, "' has ", samples.size(), " training samples, too few to adjust for ",
-             coding.width(), " covariate columns");
-    setting.design.setZero(cohort.betas.sample_count(), coding.width());
-    setting.design(samples, every) = coding.encode(covariates, std::ssize(samples), Coding::Unseen::refuse);
-    return setting;
+/// Whether each level lies within one unit, as with `--adjust slide --group slide`. No new sample then has a
+/// known level.
+inline bool is_nested(const Variable& covariate, const Indices& units) {
+    const NameIndex first(covariate.categories);
+    for (std::size_t i = 0; i < covariate.categories.size(); ++i)
+        if (units[first.find(covariate.categories[i])] != units[i]) return false;
+    return covariate.is_categorical();
 }
 
-/// Each site's variance is averaged with `shrinkage` times the median one.
-template <class T>
-Scaling<T> scaling_from(const SiteStatistics& statistics, double shrinkage) {
-    const Index sites = std::ssize(statistics.t);
-    Scaling<T> scaling(sites, statistics.slopes.cols());
-    std::ranges::copy(statistics.mean, scaling.mean.data());
-    for (Index k = 0; k < scaling.slopes.cols(); ++k)
-        std::copy_n(&statistics.slopes(0, k), sites, &scaling.slopes(0, k));
-    std::vector<float> spreads = statistics.spread;
-    std::erase(spreads, 0.0F);
-    if (spreads.empty()) return scaling;
-    std::ranges::nth_element(spreads, spreads.begin() + std::ssize(spreads) / 2);
-    const double prior = shrinkage * std::pow(spreads[spreads.size() / 2], 2);
-    for (Index site = 0; site < sites; ++site)
-        if (statistics.spread[site] > 0)
-            scaling.factor[site] =
-                static_cast<T>(std::sqrt((1 + shrinkage) / (std::pow(statistics.spread[site], 2) + prior)));
-    return scaling;
+/// The units as a variable, if they are matched sets, which hold nearly all of the label's variance within
+/// them.
+inline Variables matched_sets(Values labels, const Indices& units) {
+    std::map<Index, std::pair<double, double>> totals;
+    const Eigen::VectorXd deviations = centred(labels);
+    Variable sets{"(matched set)"};
+    for (Index i = 0; i < deviations.size(); ++i) {
+        totals[units[i]].first += deviations[i];
+        ++totals[units[i]].second;
+        sets.categories.push_back(std::to_string(units[i]));
+    }
+    double between = 0;
+    for (const auto& [unit, total] : totals) between += total.first * total.first / total.second;
+    return between < 0.2 * deviations.squaredNorm() && std::ssize(totals) <= max_categories ? Variables{sets}
+                                                                                            : Variables{};
+}
+
+/// With `stratifies`, a nested covariate is not taken out of the sites, but only compared within.
+inline TaskSetting task_setting(const Study& study, Index task, const Indices& rows,
+                                bool stratifies = false) {
+    const Cohort& cohort = study.cohort(task);
+    const Indices own = study.rows_of(task, rows);
+    const Indices units = study.units(own);
+    const Outcome outcome = study.outcome(own);
+    const OutcomeScale scale(cohort.loss, outcome, "the label of cohort '" + cohort.name + "'");
+    TaskSetting setting{{cohort.name,
+                         study.family(task),
+                         {},
+                         scale.intercept,
+                         scale.slope,
+                         {},
+                         scale.intercept,
+                         0,
+                         cohort.cells,
+                         cohort.class_of},
+                        scale,
+                        own,
+                        study.samples(own)};
+    if (study.is_disease(task)) setting.task.neutral = logit(mean(outcome.values()));
+    const Index count = std::ssize(own);
+    const auto encoded = [&](const Variables& variables) {
+        return Coding::fit(variables).encode(variables, count, Coding::Unseen::refuse);
+    };
+
+    Variables covariates = take_rows(cohort.covariates, setting.samples);
+    const Eigen::MatrixXd all = encoded(covariates);
+    if (all.cols() > 0 && 2 * all.cols() > count)
+        fail("cohort '", cohort.name, "' has ", count, " training samples, too few to adjust for ",
+             all.cols(), " covariate columns");
+    if (projected_out(orthonormal_span(all), as_vector(outcome.values())).norm() <
+        1e-4 * centred(outcome.values()).norm()) {
+        Names names;
+        for (const Variable& covariate : covariates) names.push_back(covariate.name);
+        fail("in cohort '", cohort.name, "' the label is determined by ", examples(names, 10),
+             ", so the data cannot tell their effects apart; a study needs both classes within a batch or a "
+             "file");
+    }
+    const Eigen::MatrixXd sets = encoded(matched_sets(outcome.values(), units));
+    setting.nuisance.resize(count, all.cols() + sets.cols());
+    setting.nuisance.leftCols(all.cols()) = all;
+    setting.nuisance.rightCols(sets.cols()) = sets;
+
+    if (stratifies)
+        setting.has_strata = std::erase_if(covariates, [&](const Variable& covariate) {
+                                 return is_nested(covariate, units);
+                             }) > 0;
+    setting.task.covariates = Coding::fit(covariates);
+    setting.design.setZero(cohort.betas.sample_count(), setting.task.covariates.width());
+    setting.design(setting.samples, every) = encoded(covariates);
+    return setting;
 }
 
 } // namespace miracle::detail

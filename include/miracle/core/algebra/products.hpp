@@ -3,7 +3,7 @@
 #include <miracle/core/algebra/vectors.hpp>
 #include <miracle/core/kernels/dense.hpp>
 
-// Dense products in double. They run on the dispatched kernel, because Eigen's own stay at
+// Dense products. They run on the dispatched kernel, because Eigen's own stay at
 // SSE2 without -march and, when threaded, sum in an order that depends on the thread count.
 
 namespace miracle {
@@ -11,14 +11,16 @@ namespace miracle {
 using MatrixView = Eigen::Ref<const Eigen::MatrixXd>;
 
 namespace detail {
-inline kernels::Strided<double> strided(const MatrixView& matrix) {
+template <class View>
+kernels::Strided<typename View::Scalar> strided(const View& matrix) {
     return {matrix.data(), 1, matrix.outerStride()};
 }
 
 /// The kernel writes rows, so it computes the transpose, bᵀ aᵀ.
-inline Eigen::MatrixXd multiply(kernels::Strided<double> a, kernels::Strided<double> b,
-                                kernels::ProductShape shape, const Execution& execution) {
-    Eigen::MatrixXd c = Eigen::MatrixXd::Zero(shape.rows, shape.cols);
+template <class T>
+Eigen::Matrix<T, -1, -1> multiply(kernels::Strided<T> a, kernels::Strided<T> b, kernels::ProductShape shape,
+                                  const Execution& execution) {
+    Eigen::Matrix<T, -1, -1> c = Eigen::Matrix<T, -1, -1>::Zero(shape.rows, shape.cols);
     kernels::add_dense_product(execution, b.transposed(), a.transposed(),
                                {shape.cols, shape.rows, shape.inner}, c.data(), shape.rows);
     return c;
@@ -48,5 +50,25 @@ inline Eigen::MatrixXd product_transposed(const MatrixView& a, const MatrixView&
     return detail::multiply(detail::strided(a), detail::strided(b).transposed(),
                             {a.rows(), b.rows(), a.cols()}, execution);
 }
+
+/// The same three in float, on one thread, for passes over large data. The shapes must fit.
+namespace single {
+using View = Eigen::Ref<const Eigen::MatrixXf>;
+
+inline Eigen::MatrixXf product(const View& a, const View& b) {
+    return detail::multiply(detail::strided(a), detail::strided(b), {a.rows(), b.cols(), a.cols()},
+                            {.threads = 1});
+}
+
+inline Eigen::MatrixXf cross_product(const View& a, const View& b) {
+    return detail::multiply(detail::strided(a).transposed(), detail::strided(b),
+                            {a.cols(), b.cols(), a.rows()}, {.threads = 1});
+}
+
+inline Eigen::MatrixXf product_transposed(const View& a, const View& b) {
+    return detail::multiply(detail::strided(a), detail::strided(b).transposed(),
+                            {a.rows(), b.rows(), a.cols()}, {.threads = 1});
+}
+} // namespace single
 
 } // namespace miracle

@@ -19,6 +19,28 @@ struct Spectrum {
         values = solver.eigenvalues().reverse();
         vectors = solver.eigenvectors().rowwise().reverse();
     }
+
+    /// V diag(values)^−½ over the values above `tolerance` times the largest. For XᵀX, it makes X
+    /// orthonormal.
+    Eigen::MatrixXd whitening(double tolerance) const {
+        const Index rank =
+            values.size() == 0 ? 0 : (values.array() > std::max(0.0, tolerance * values[0])).count();
+        return vectors.leftCols(rank) * values.head(rank).cwiseSqrt().cwiseInverse().asDiagonal();
+    }
 };
+
+/// Orthonormal columns that span a constant and the columns of x, whatever their units.
+inline Eigen::MatrixXd orthonormal_span(const Eigen::MatrixXd& x) {
+    Eigen::MatrixXd unit(x.rows(), x.cols() + 1);
+    unit.col(0).setConstant(1 / std::sqrt(static_cast<double>(x.rows())));
+    unit.rightCols(x.cols()) = centred_varying_columns(x);
+    for (Index c = 1; c < unit.cols(); ++c) unit.col(c) /= unit.col(c).norm() + 1e-300;
+    return product(unit, Spectrum(cross_product(unit, unit)).whitening(1e-10));
+}
+
+/// x without its part along orthonormal columns.
+inline Eigen::MatrixXd projected_out(const Eigen::MatrixXd& orthonormal, const Eigen::MatrixXd& x) {
+    return x - product(orthonormal, cross_product(orthonormal, x));
+}
 
 } // namespace miracle

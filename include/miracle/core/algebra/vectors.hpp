@@ -43,4 +43,29 @@ inline double standard_deviation(Values x) {
 
 inline Eigen::MatrixXd centred_columns(const Eigen::MatrixXd& x) { return x.rowwise() - x.colwise().mean(); }
 
+/// Likewise, with exact zeros for a constant column, whose rounding errors a regression would fit.
+inline Eigen::MatrixXd centred_varying_columns(const Eigen::MatrixXd& x) {
+    Eigen::MatrixXd deviations = centred_columns(x);
+    for (Index c = 0; c < x.cols(); ++c)
+        if (deviations.col(c).norm() <= 1e-12 * x.col(c).norm()) deviations.col(c).setZero();
+    return deviations;
+}
+
+/// The middle value, or the upper of two; 0 of none.
+inline double median(std::vector<double> x) {
+    if (x.empty()) return 0;
+    std::nth_element(x.begin(), x.begin() + std::ssize(x) / 2, x.end());
+    return x[x.size() / 2];
+}
+
+/// The positions of the `count` largest values, the largest first; equal ones keep their order.
+inline Indices largest(const Eigen::VectorXf& values, Index count) {
+    Indices order = sequence(values.size());
+    count = std::min(count, values.size());
+    std::partial_sort(order.begin(), order.begin() + count, order.end(),
+                      [&](Index a, Index b) { return std::pair(values[b], a) < std::pair(values[a], b); });
+    order.resize(count);
+    return order;
+}
+
 } // namespace miracle

@@ -2,6 +2,8 @@
 
 #include <miracle/core/kernels/pack.hpp>
 
+#include <bit>
+#include <limits>
 #include <numbers>
 
 namespace miracle::kernels {
@@ -106,6 +108,24 @@ MIRACLE_KERNEL inline void exp_of_negated(T* values, Index size) {
         unrolled<together>([&](Index k) MIRACLE_KERNEL { t[k].store(values + i + k * P::size); });
     }
     for (; i < size; i += P::size) exp(-P::load(values + i)).store(values + i);
+}
+
+/// For positive, normal x = 2ⁿ m with m near 1: n ln 2 + 2 atanh((m − 1)/(m + 1)). Absolute error below 10⁻⁷
+/// (1 + |log x|).
+template <class P>
+MIRACLE_KERNEL inline P log(const P& x) {
+    using T = typename P::Scalar;
+    using Bits = typename P::Bits;
+    constexpr int mantissa = std::numeric_limits<T>::digits - 1;
+    constexpr auto lowest_m = std::bit_cast<typename P::Integer>(std::numbers::sqrt2_v<T> / 2);
+    const Bits n = (Bits(x.v) - lowest_m) >> mantissa;
+    const P m{typename P::Vector(Bits(x.v) - (n << mantissa))};
+    const P s = (m - 1) / (m + 1);
+    const P square = s * s;
+    P series = P::all(T(2) / 7);
+    for (const T term : {T(2) / 5, T(2) / 3, T(2)}) series = multiply_add(series, square, P::all(term));
+    return multiply_add(P{__builtin_convertvector(n, typename P::Vector)}, P::all(std::numbers::ln2_v<T>),
+                        series * s);
 }
 
 /// Absolute error below 4 epsilon.

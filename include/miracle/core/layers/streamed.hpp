@@ -177,6 +177,17 @@ public:
     explicit StreamedDecoder(const Mask<T>& mask = Mask<T>())
         : weights(mask.edges()), bias(mask.rows()), mask_(mask) {}
 
+    /// x̂ itself, for when it is wanted whole. It has no gradient.
+    Block<T> restore(Tape<T>& tape, Var<T> h) const {
+        const Block<T> restored = tape.block(mask_.rows(), h.cols());
+        kernels::csr_product(tape.execution(), mask_.csr(), weights.values().data(), bias.values().data(),
+                             h.block(), restored);
+        kernels::for_packs<T>(tape.execution(), restored.size(),
+                              [x = restored.data]<class P>(Index i)
+                                  MIRACLE_KERNEL { kernels::sigmoid(P::load(x + i)).store(x + i); });
+        return restored;
+    }
+
     /// The mean of (x̂ − x)² over the targets that are not missing; the padding must be missing.
     /// All gradients come from the same pass, and backward only scales them.
     template <TileSource<T> Source>

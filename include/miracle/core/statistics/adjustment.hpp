@@ -13,7 +13,7 @@ struct Adjustment {
     double rank = 0;
 
     explicit Adjustment(const Eigen::MatrixXd& covariates)
-        : centre(covariates.colwise().mean()), design(centred_columns(covariates)),
+        : centre(covariates.colwise().mean()), design(centred_varying_columns(covariates)),
           solver(solve_symmetric(cross_product(design, design), design.transpose()).transpose()) {
         rank = std::round(solver.cwiseProduct(design).sum());
     }

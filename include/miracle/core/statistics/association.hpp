@@ -44,14 +44,14 @@ inline std::vector<double> q_values(Values p) {
 
 inline double two_sided_p(double z) { return std::max(1e-300, 2 * normal_tail(std::abs(z))); }
 
-/// How often each row is drawn when whole units are resampled with replacement.
-inline Eigen::VectorXd bootstrap_counts(const Indices& units, Random& random) {
+/// The rows of a resample of whole units, with replacement, in ascending order.
+inline Indices bootstrap_rows(const Indices& units, Random& random) {
     const Indices all = distinct(units);
-    std::map<Index, double> draws;
+    Indices draws(all.back() + 1);
     for (std::size_t k = 0; k < all.size(); ++k) ++draws[all[random.below(std::ssize(all))]];
-    Eigen::VectorXd counts(units.size());
-    for (Index row = 0; row < counts.size(); ++row) counts[row] = draws[units[row]];
-    return counts;
+    Indices rows;
+    for (Index row = 0; row < std::ssize(units); ++row) rows.insert(rows.end(), draws[units[row]], row);
+    return rows;
 }
 
 /// Tests many features against one label, given covariates. It works on normal scores, so that an

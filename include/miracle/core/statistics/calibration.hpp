@@ -1,5 +1,7 @@
 #pragma once
 
+#include <miracle/core/algebra/cholesky.hpp>
+#include <miracle/core/algebra/line_search.hpp>
 #include <miracle/core/statistics/loss.hpp>
 #include <miracle/core/statistics/metrics.hpp>
 
@@ -9,6 +11,39 @@ struct Calibration {
     double intercept = 0;
     double slope = 1;
 };
+
+/// The line through standardised scores that, added to any offsets, minimises a loss. A N(0, 4²) prior keeps
+/// it finite when classes separate.
+inline Calibration fit_line(const AnyLoss& loss, const Targets& targets, const Eigen::VectorXd& scores,
+                            const Eigen::VectorXd& offsets = {}) {
+    Eigen::MatrixXd x = Eigen::MatrixXd::Ones(scores.size(), 2);
+    x.col(1) = scores;
+    const Eigen::VectorXd ridge = Eigen::Vector2d(1e-3, 1.0 / 16) / static_cast<double>(scores.size());
+    std::vector<double> slopes(scores.size());
+    const auto line = [&](const Eigen::VectorXd& b) {
+        Eigen::VectorXd fitted = product(x, b);
+        if (offsets.size() > 0) fitted += offsets;
+        return fitted;
+    };
+    const auto objective = [&](const Eigen::VectorXd& b) {
+        return loss.evaluate(as_values(line(b)), targets, {.gradient = slopes}) +
+               b.dot(ridge.cwiseProduct(b)) / 2;
+    };
+    Eigen::VectorXd b = Eigen::VectorXd::Zero(2);
+    for (int iteration = 0; iteration < 100; ++iteration) {
+        const double value = objective(b);
+        const Eigen::VectorXd gradient = cross_product(x, as_vector(slopes)) + ridge.cwiseProduct(b);
+        Eigen::MatrixXd hessian = cross_product(x, loss.hessian_times(as_values(line(b)), targets, x));
+        hessian.diagonal() += ridge;
+        const Eigen::VectorXd change = -solve_symmetric(hessian, gradient);
+        const double gain = -change.dot(gradient);
+        const auto step =
+            backtrack([&](double length) { return objective(b + length * change); }, value, gain);
+        if (gain < 1e-10 || !step) break; // a loss with kinks ends at one
+        b += step->length * change;
+    }
+    return {b[0], b[1]};
+}
 
 /// The intercept that makes the mean of sigmoid(intercept + slope · score) the share of cases.
 inline double matching_intercept(Values scores, Values labels, double slope) {

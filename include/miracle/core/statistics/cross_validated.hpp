@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/core/statistics/folds.hpp>
+#include <miracle/core/statistics/association.hpp>
 #include <miracle/core/statistics/loss.hpp>
 #include <miracle/core/statistics/metrics.hpp>
 
@@ -22,8 +22,12 @@ struct Scores {
     double r2 = missing;
     double rmse = missing;
 
-    /// The AUROC, or a trait's R².
-    double headline() const { return is_missing(auroc) ? r2 : auroc; }
+    double metric = missing; ///< the family's own: the AUROC above, R², the C-index within folds, and so on
+    // For a baseline: the model's metric less this one's, with a 95% interval from the same resamples of
+    // both.
+    double lead = missing;
+    double lead_lower = missing;
+    double lead_upper = missing;
 };
 
 /// One repeat: a fold and a prediction for each sample.
@@ -74,18 +78,52 @@ inline void add_interval(Scores& scores, const Eigen::VectorXd& placed, Values l
 }
 } // namespace detail
 
-inline Scores score_repeats(const Family& family, const std::vector<HeldOut>& repeats, Values labels,
+/// The family's metric on some of the samples, which may repeat, averaged over the repeats.
+inline double metric_of_repeats(const Family& family, const std::vector<HeldOut>& repeats,
+                                const Outcome& outcome, const Indices& rows) {
+    const Outcome own = outcome.rows(rows);
+    double total = 0;
+    for (const HeldOut& repeat : repeats) {
+        const HeldOut part{take(repeat.folds, rows), take(repeat.predictions, rows)};
+        total += family == Family::binary ? detail::within_fold_auroc(part, own.values())
+                                          : held_out_metric(family, part.predictions, own, part.folds);
+    }
+    return total / static_cast<double>(repeats.size());
+}
+
+/// Sets the model's lead over a baseline, by a paired bootstrap of the units.
+inline void add_lead(Scores& scores, const Family& family, const std::vector<HeldOut>& model,
+                     const std::vector<HeldOut>& baseline, const Outcome& outcome, const Indices& units) {
+    const auto lead_on = [&](const Indices& rows) {
+        return metric_of_repeats(family, model, outcome, rows) -
+               metric_of_repeats(family, baseline, outcome, rows);
+    };
+    Random random(1);
+    std::vector<double> leads;
+    for (int resample = 0; resample < 200; ++resample)
+        if (const double lead = lead_on(bootstrap_rows(units, random)); !is_missing(lead))
+            leads.push_back(lead);
+    scores.lead = lead_on(sequence(outcome.size()));
+    const double half = leads.empty() ? missing : normal_quantile(0.975) * standard_deviation(leads);
+    scores.lead_lower = scores.lead - half;
+    scores.lead_upper = scores.lead + half;
+}
+
+inline Scores score_repeats(const Family& family, const std::vector<HeldOut>& repeats, const Outcome& outcome,
                             const Indices& units) {
+    const Values labels = outcome.values();
+    const double metric = metric_of_repeats(family, repeats, outcome, sequence(outcome.size()));
+    if (family.range == Range::time) return {.metric = metric};
     const auto mean_of = [&](const std::function<double(const HeldOut&)>& score) {
         double sum = 0;
         for (const HeldOut& repeat : repeats) sum += score(repeat);
         return sum / static_cast<double>(repeats.size());
     };
-    const auto pooled = [&](double (*metric)(Values, Values)) {
-        return mean_of([&](const HeldOut& repeat) { return metric(repeat.predictions, labels); });
+    const auto pooled = [&](double (*score)(Values, Values)) {
+        return mean_of([&](const HeldOut& repeat) { return score(repeat.predictions, labels); });
     };
     if (family.range != Range::flag)
-        return {.r2 = pooled(r_squared), .rmse = std::sqrt(pooled(mean_squared_error))};
+        return {.r2 = pooled(r_squared), .rmse = std::sqrt(pooled(mean_squared_error)), .metric = metric};
 
     Scores scores{
         .auroc = mean_of([&](const HeldOut& repeat) { return detail::within_fold_auroc(repeat, labels); }),
@@ -93,7 +131,9 @@ inline Scores score_repeats(const Family& family, const std::vector<HeldOut>& re
         .average_precision = pooled(average_precision),
         .accuracy = pooled(accuracy),
         .balanced_accuracy = pooled(balanced_accuracy),
-        .brier = pooled(mean_squared_error)};
+        .brier = pooled(mean_squared_error),
+        .metric = metric};
+    if (!has_both_classes(labels)) return scores;
     Eigen::VectorXd placed = Eigen::VectorXd::Zero(std::ssize(labels));
     for (const HeldOut& repeat : repeats)
         placed += placements(repeat.predictions, labels) / static_cast<double>(repeats.size());

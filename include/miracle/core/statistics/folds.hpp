@@ -15,12 +15,14 @@ public:
     void link(const Names& keys) {
         require(keys.size() == parent_.size(), "Units: ", keys.size(), " keys for ", parent_.size(), " rows");
         const NameIndex first(keys);
-        for (Index row = 0; row < std::ssize(keys); ++row) {
-            if (keys[row].empty()) continue;
-            const Index a = root(row);
-            const Index b = root(first.find(keys[row]));
-            parent_[std::max(a, b)] = std::min(a, b);
-        }
+        for (Index row = 0; row < std::ssize(keys); ++row)
+            if (!keys[row].empty()) link(row, first.find(keys[row]));
+    }
+
+    void link(Index row, Index other) {
+        const Index a = root(row);
+        const Index b = root(other);
+        parent_[std::max(a, b)] = std::min(a, b);
     }
 
     /// Each row's unit, numbered from 0 in order of first appearance.

@@ -11,18 +11,12 @@ namespace miracle {
 /// K = X Xᵀ / features, for standardised X. It holds X or K, whichever is smaller.
 class LinearKernel {
 public:
-    LinearKernel(Index samples, Index features)
-        : is_factored_(2 * features < samples), scale_(1 / static_cast<double>(std::max<Index>(features, 1))),
-          matrix_(Eigen::MatrixXd::Zero(samples, is_factored_ ? features : samples)) {}
+    /// `matrix` is X if it `is_factored`, and otherwise X Xᵀ.
+    LinearKernel(Eigen::MatrixXd matrix, bool is_factored, Index features)
+        : is_factored_(is_factored), scale_(1 / static_cast<double>(std::max<Index>(features, 1))),
+          matrix_(std::move(matrix)) {}
 
     Index size() const { return matrix_.rows(); }
-
-    /// Adds the next columns of X.
-    void add(const Eigen::MatrixXd& columns, const Execution& execution) {
-        if (is_factored_)
-            matrix_.middleCols(std::exchange(filled_, filled_ + columns.cols()), columns.cols()) = columns;
-        else matrix_ += product_transposed(columns, columns, execution);
-    }
 
     /// (K + c) v. The constant stands for an intercept that is hardly penalised.
     Eigen::VectorXd times(const Eigen::VectorXd& v) const {
@@ -37,14 +31,13 @@ private:
     bool is_factored_;
     double scale_;
     Eigen::MatrixXd matrix_;
-    Index filled_ = 0;
 };
 
 /// Ridge regression under any loss, in the dual: scores = K α minimise Σ loss + ½ λ αᵀ K α.
 class KernelRidge {
 public:
     /// Fits `rows` of the kernel, which must outlive this, to their targets.
-    KernelRidge(const LinearKernel& kernel, AnyLoss loss, Indices rows, std::vector<double> targets)
+    KernelRidge(const LinearKernel& kernel, AnyLoss loss, Indices rows, Outcome targets)
         : kernel_(kernel), loss_(std::move(loss)), rows_(std::move(rows)), targets_(std::move(targets)),
           alpha_(Eigen::VectorXd::Zero(kernel.size())), scores_(alpha_) {}
 
@@ -52,13 +45,13 @@ public:
     const Eigen::VectorXd& solve(double lambda) {
         const auto count = static_cast<double>(rows_.size());
         const auto objective = [&](const Eigen::VectorXd& alpha, const Eigen::VectorXd& scores) {
-            return count * loss_.evaluate(take(scores, rows_), {targets_}, {}) +
+            return count * loss_.evaluate(take(scores, rows_), targets_.targets(), {}) +
                    lambda * alpha.dot(scores) / 2;
         };
         std::vector<double> gradient(rows_.size());
         std::vector<double> curvature(rows_.size());
         for (int iteration = 0; iteration < 50; ++iteration) {
-            loss_.evaluate(take(scores_, rows_), {targets_}, {gradient, curvature});
+            loss_.evaluate(take(scores_, rows_), targets_.targets(), {gradient, curvature});
             // (λ + W K) δ = −(g + λ α), made symmetric by δ = √W u.
             Eigen::VectorXd root = Eigen::VectorXd::Zero(kernel_.size());
             Eigen::VectorXd right = root;
@@ -103,19 +96,19 @@ private:
     const LinearKernel& kernel_;
     AnyLoss loss_;
     Indices rows_;
-    std::vector<double> targets_;
+    Outcome targets_;
     Eigen::VectorXd alpha_;
     Eigen::VectorXd scores_;
 };
 
 /// Trains on the kernel's first targets.size() samples, with λ chosen on their folds, and scores all.
 inline Eigen::VectorXd tuned_ridge_scores(const LinearKernel& kernel, const AnyLoss& loss,
-                                          const std::vector<double>& targets, const Indices& fold_of) {
+                                          const Outcome& targets, const Indices& fold_of) {
     std::vector<Split> splits;
     std::vector<KernelRidge> models;
     for (const Index fold : distinct(fold_of)) {
         const Split& split = splits.emplace_back(split_at(fold_of, fold));
-        models.emplace_back(kernel, loss, split.kept, take(targets, split.kept));
+        models.emplace_back(kernel, loss, split.kept, targets.rows(split.kept));
     }
     std::vector<double> lambdas;
     std::vector<double> losses;
@@ -128,9 +121,9 @@ inline Eigen::VectorXd tuned_ridge_scores(const LinearKernel& kernel, const AnyL
             const Eigen::VectorXd& scores = models[f].solve(lambdas.back());
             for (const Index row : splits[f].held_out) pooled[row] = scores[row];
         }
-        losses.push_back(loss.evaluate(pooled, {targets}, {}));
+        losses.push_back(held_out_loss(loss, pooled, targets, fold_of));
     }
-    return KernelRidge(kernel, loss, sequence(std::ssize(targets)), targets).solve(lambdas[best()]);
+    return KernelRidge(kernel, loss, sequence(targets.size()), targets).solve(lambdas[best()]);
 }
 
 } // namespace miracle

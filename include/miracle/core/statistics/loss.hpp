@@ -129,6 +129,20 @@ private:
     std::function<double(std::span<const double>, const Targets&, const Derivatives&)> evaluate_;
 };
 
+/// The loss of scores from several folds' models. A log hazard has an arbitrary offset in each, so a risk set
+/// then holds one fold's rows.
+inline double held_out_loss(const AnyLoss& loss, Values scores, const Outcome& outcome,
+                            const Indices& folds) {
+    if (loss.family().range != Range::time) return loss.evaluate(scores, outcome.targets(), {});
+    double total = 0;
+    for (const Index fold : distinct(folds)) {
+        const Indices rows = split_at(folds, fold).held_out;
+        const Outcome own = outcome.rows(rows);
+        if (own.count() > 0) total += own.count() * loss.evaluate(take(scores, rows), own.targets(), {});
+    }
+    return total / outcome.count();
+}
+
 static_assert(Loss<SquaredError> && Loss<CrossEntropy> && Loss<Poisson> && Loss<AnyLoss>);
 
 } // namespace miracle

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <miracle/core/statistics/cross_validated.hpp>
+#include <miracle/data/study.hpp>
+#include <miracle/network/model.hpp>
+
+namespace miracle {
+
+struct EvaluateOptions {
+    Names controls{}; ///< ids of known controls: each cohort that holds some is anchored on those, and scored
+                      ///< on the rest
+    double min_coverage = PredictOptions{}.min_coverage;
+    Execution execution{};
+};
+
+/// A saved model's task on one labelled cohort.
+struct CohortEvaluation {
+    std::string task;
+    Indices rows;                    ///< of the study: all of the cohort's but its anchors
+    std::vector<double> predictions; ///< for those; `missing` where the task cannot judge
+    Index anchors;
+    Index unjudged;
+    Scores scores; ///< of the judged samples, except that both accuracies count the others as wrong
+};
+
+/// The model's task of that name, or its only one.
+template <class T>
+const Task& task_for(const Model<T>& model, const std::string& cohort) {
+    return model.tasks[model.tasks.size() == 1 ? 0 : model.task_index(cohort)];
+}
+
+/// Scores a model on cohorts that it has not seen, in their order.
+template <class T>
+std::vector<CohortEvaluation> evaluate(const Model<T>& model, const Study& study,
+                                       const EvaluateOptions& options = {}) {
+    const NameIndex known(options.controls);
+    std::vector<CohortEvaluation> results;
+    for (Index t = 0; t < study.tasks(); ++t) {
+        const Cohort& cohort = study.cohort(t);
+        const Task& task = task_for(model, cohort.name);
+        require(task.family.range == study.family(t).range, "cohort '", cohort.name, "' is ",
+                study.family(t).name, ", but task '", task.name, "' is ", task.family.name);
+        Indices controls;
+        for (Index sample = 0; sample < cohort.betas.sample_count(); ++sample) {
+            if (known.find(cohort.betas.samples()[sample]) < 0) continue;
+            if (study.is_disease(t) && cohort.labels[sample] == 1)
+                fail("'", cohort.betas.samples()[sample], "' is given as a control, but is a case of '",
+                     cohort.name, "'");
+            controls.push_back(sample);
+        }
+        Indices rows = study.rows_of(t, study.all_rows());
+        std::erase_if(rows, [&](Index row) { return known.find(study.sample_name(row)) >= 0; });
+        if (rows.empty()) fail("cohort '", cohort.name, "' has no labelled sample to score");
+        const Eigen::VectorXd values = model
+                                           .predict(cohort.betas, {{task.name},
+                                                                   study.samples(rows),
+                                                                   cohort.covariates,
+                                                                   options.min_coverage,
+                                                                   options.execution,
+                                                                   controls})
+                                           .values;
+
+        Indices judged;
+        std::vector<double> calls; // wrong where there is none
+        for (Index i = 0; i < values.size(); ++i) {
+            if (!is_missing(values[i])) judged.push_back(i);
+            calls.push_back(is_missing(values[i]) ? 1 - study[rows[i]].label : values[i]);
+        }
+        Scores scores;
+        if (!judged.empty())
+            scores = score_repeats(task.family, {{Indices(judged.size()), take(values, judged)}},
+                                   study.outcome(take(rows, judged)), study.units(take(rows, judged)));
+        if (study.is_disease(t)) {
+            scores.accuracy = accuracy(calls, study.labels(rows));
+            scores.balanced_accuracy = balanced_accuracy(calls, study.labels(rows));
+        }
+        results.push_back({task.name,
+                           rows,
+                           {values.begin(), values.end()},
+                           std::ssize(controls),
+                           values.size() - std::ssize(judged),
+                           scores});
+    }
+    return results;
+}
+
+} // namespace miracle

@@ -1,0 +1,59 @@
+#include "cv.hpp"
+#include "sections.hpp"
+
+#include <miracle/evaluation/tables.hpp>
+#include <miracle/io/model_file.hpp>
+#include <miracle/io/new_samples.hpp>
+
+namespace tools {
+
+using namespace miracle;
+
+void evaluate(const TrainArguments& arguments, Invocation& invocation) {
+    RunDirectory out(arguments.out, {"predictions.tsv"}, reading_cohorts(invocation, arguments));
+    const Model<float> model = io::load_model(arguments.model);
+    const Inputs inputs = read_inputs(arguments, invocation, &model);
+    const Study& study = inputs.study;
+    EvaluateOptions options{.execution = invocation.execution};
+    Names samples;
+    for (const Cohort& cohort : study.cohorts()) append(samples, cohort.betas.samples());
+    if (!arguments.known_controls.empty())
+        options.controls = io::read_controls(arguments.known_controls, distinct(samples));
+    const std::vector<CohortEvaluation> results = miracle::evaluate(model, study, options);
+    out.add_table("predictions.tsv", held_out_table(study, results));
+
+    Json metrics = provenance(invocation);
+    Report report{"MIRACLE: a saved model on new cohorts", inputs.warnings};
+    std::vector<Names> summary{
+        {"cohort", "task", "samples", "not judged", "anchors", "metric", "value", "balanced accuracy"}};
+    std::vector<std::vector<Predicted>> by_task;
+    for (Index t = 0; t < study.tasks(); ++t) {
+        const CohortEvaluation& found = results[t];
+        const std::string& cohort = study.cohort(t).name;
+        const Family& family = task_for(model, cohort).family;
+        Json& entry = metrics["tasks"][cohort] = scores_json(family, found.scores);
+        entry.update({{"task", found.task},
+                      {"samples", found.rows.size()},
+                      {"unjudged", found.unjudged},
+                      {"anchors", found.anchors}});
+        summary.push_back({cohort, found.task, concat(found.rows.size()), concat(found.unjudged),
+                           concat(found.anchors), std::string(family.metric.label),
+                           with_interval(found.scores), fixed(found.scores.balanced_accuracy)});
+        report.conclusions.push_back(concat(cohort, ": ", family.metric.label, " ",
+                                            with_interval(found.scores), " on ",
+                                            std::ssize(found.rows) - found.unjudged, " samples."));
+        if (found.unjudged > 0)
+            invocation.console.note(report.conclusions.emplace_back(
+                concat(cohort, ": ", found.unjudged, " of ", found.rows.size(),
+                       " samples lie too far from the training samples to be judged, and both accuracies "
+                       "count them as wrong.",
+                       found.anchors > 0 ? "" : " For another study, anchor the model with --controls.")));
+        by_task.push_back({Predicted::of("", study, found.rows, found.predictions)});
+    }
+    report.sections = {accuracy_section(
+        study, by_task, summary, "The anchors are not scored. A case is called above a probability of 0.5.")};
+    out.finish(metrics, report);
+    print_table(summary);
+}
+
+} // namespace tools
