@@ -1,4 +1,5 @@
-// The step that `miracle train` runs, at the PyTorch peer's shapes and with its classifier.
+// The autoencoder's step, without the evidence layers that the peer lacks, at the PyTorch peer's shapes and
+// with its classifier.
 
 #include "speed.hpp"
 
@@ -29,10 +30,12 @@ void time_step(benchmark::State& state, const Execution& execution, const Knowle
                bool shuffled) {
     const Knowledge knowledge = peer_graph(shape, shuffled);
     const Study study(simulate(knowledge, {.cohorts = 1, .samples = 256, .shared_pathways = 0}).cohorts);
-    const FitOptions options{
-        .ontology = {.max_genes = shape.genes}, .architecture = {.hidden = {32}}, .execution = execution};
+    const FitOptions options{.ontology = {.max_genes = shape.genes},
+                             .architecture = {.hidden = {32}},
+                             .start = Start::informed,
+                             .execution = execution};
     Random random(1);
-    detail::EnsembleTraining<float, AnyWeighting> ensemble(study, study.all_rows(), options, Uniform{});
+    detail::MemberBuilder<float> ensemble(study, study.all_rows(), options);
     auto prepared = ensemble.prepare(knowledge, {study.all_rows(), {}}, random);
     TrainingStep<float, AnyWeighting> trainer(prepared.member.network, prepared.data, options, Uniform{},
                                               random);

@@ -67,10 +67,13 @@ TEST_CASE("the whole model matches finite differences", "[miracle]") {
     Network<double> network(build_ontology(betas.probes(), knowledge), {.variant = variant, .hidden = {3}});
     network.add_classifier(random);
     network.add_classifier(random);
+    network.add_evidence_layers();
+    network.heads[0].emplace(0.2 * Eigen::VectorXd::Unit(network.pathways(), 1));
     randomise(network.parameters(), random);
     Scaling<double> scaling(14, 0);
     std::ranges::fill(scaling.mean, 0.5);
     std::ranges::fill(scaling.factor, 3);
+    scaling.gate = scaling.mean;
     const Indices sites = sequence(14);
     const Feed<double> feed(betas, {sites.begin(), sites.end()}, scaling, Eigen::MatrixXd(5, 0));
     Batch<double> batch({});
@@ -80,8 +83,10 @@ TEST_CASE("the whole model matches finite differences", "[miracle]") {
     check_gradients({}, network.parameters(), [&](Tape<double>& tape, const auto&) {
         Random noise(1);
         const auto [z, penalty] = network.sample(tape, batch.inputs(), noise);
+        Network<double>::Bottleneck pathways{z};
+        network.complete(tape, pathways, batch, 0);
         std::vector<Term<double>> terms{{network.reconstruction_error(tape, z, batch.targets()), 3},
-                                        {apply_loss(tape, CrossEntropy{}, network.classifiers[0](tape, z),
+                                        {apply_loss(tape, CrossEntropy{}, network.score(tape, pathways, 0),
                                                     {std::vector{1.0, 0.0}}, Indices{0, 3}),
                                          0.7},
                                         {apply_loss(tape, SquaredError{}, network.classifiers[1](tape, z),

@@ -5,7 +5,7 @@
 #include <miracle/io/model_file.hpp>
 
 namespace {
-using Ensemble = detail::EnsembleTraining<float, AnyWeighting>;
+using Builder = detail::MemberBuilder<float>;
 
 std::vector<Vector<float>> snapshot(const Parameters<float>& parameters) {
     std::vector<Vector<float>> values;
@@ -20,7 +20,10 @@ TEST_CASE_METHOD(Planted, "every variant learns a disease and a trait", "[traini
     for (double& label : cohorts[1].labels) label = 50 + 10 * label;
     const std::vector<Cohort> whole = cohorts;
     for (Cohort& cohort : cohorts) std::fill_n(cohort.labels.begin(), 16, missing);
-    const Model<float> model = fit_any(cohorts, knowledge, {.architecture = {.variant = variant}}).model;
+    const Model<float> model =
+        fit_any(cohorts, knowledge,
+                {.architecture = {.variant = variant}, .start = GENERATE(Start::prior, Start::informed)})
+            .model;
     const auto held_out = [&](Index task) -> Eigen::VectorXd {
         return model.predict(whole[task].betas, {.samples = sequence(16)}).values.col(task);
     };
@@ -78,9 +81,10 @@ TEST_CASE_METHOD(Planted, "prediction matches by name and ignores the rest of th
     CHECK(without.coverage(0, 0) == Approx(0.8));
     reversed.rightCols(60).setConstant(missing);
     CHECK((model.predict(Betas::view(reversed, betas.samples(), probes)).values == without.values));
-    reversed.rightCols(60).setZero();
-    CHECK(largest_difference(model.predict(Betas::view(reversed, betas.samples(), probes)).values,
-                             without.values) > 0.01);
+    reversed.rightCols(60).setConstant(0.3);
+    CHECK(largest_difference(
+              model.predict(Betas::view(reversed, betas.samples(), probes), {.abstains = false}).values,
+              without.values) > 0.01);
     reversed.row(4).head(200).setConstant(missing);
     CHECK_THROWS_WITH(model.predict(Betas::view(reversed, betas.samples(), probes)),
                       mentions("'disease1_5': as little as 33%"));
@@ -93,9 +97,8 @@ TEST_CASE_METHOD(Planted, "validation samples shape neither the site filter nor 
     const Study study(cohorts);
     const Member<float> before = fit_any(cohorts, knowledge, quick).model.members[0];
     CHECK(before.ontology->sites.size() <= 40);
-    for (const Index row :
-         study.rows_of(0, Ensemble(study, study.all_rows(), quick, Uniform{}).split(0).held_out))
-        values.row(study[row].sample).setConstant(study[row].label);
+    for (const Index row : study.rows_of(0, Builder(study, study.all_rows(), quick).split(0).held_out))
+        values.row(study[row].sample).reverseInPlace();
     const Model<float> after = fit_any(cohorts, knowledge, quick).model;
     CHECK(after.members[0].ontology->sites == before.ontology->sites);
     CHECK((after.members[0].scalings[0].mean == before.scalings[0].mean));
@@ -105,7 +108,11 @@ TEST_CASE_METHOD(Planted, "validation samples shape neither the site filter nor 
 TEST_CASE_METHOD(Planted, "early stopping returns to the best epoch", "[training]") {
     Random random(1);
     for (Cohort& cohort : cohorts) random.shuffle(cohort.labels);
-    quick = {.stages = {{{200, 1e-2}, {0, 1}, {0, 1}}}, .classifier_decay = 0, .ensemble = 1, .patience = 5};
+    quick = {.start = Start::informed,
+             .stages = {{{200, 1e-2}, {0, 1}, {0, 1}}},
+             .classifier_decay = 0,
+             .ensemble = 1,
+             .patience = 5};
     const Fit<float> stopped = fit_any(cohorts, knowledge, quick);
     const int best = std::ranges::min(stopped.history, {}, &EpochRecord::validation_loss).epoch;
     CHECK(std::ssize(stopped.history) == best + 5);
@@ -133,7 +140,7 @@ TEST_CASE_METHOD(Planted, "loss weights follow the stage and the schedule", "[tr
 TEST_CASE_METHOD(Planted, "a warm training step allocates nothing", "[training]") {
     const Study study(cohorts);
     Random random(1);
-    Ensemble ensemble(study, study.all_rows(), quick, Uniform{});
+    Builder ensemble(study, study.all_rows(), quick);
     const long at_first = allocations();
     auto prepared = ensemble.prepare(knowledge, ensemble.split(0), random);
     TrainingStep<float, AnyWeighting> trainer(prepared.member.network, prepared.data, quick, PwInVal{},

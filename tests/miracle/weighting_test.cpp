@@ -70,7 +70,8 @@ TEST_CASE_METHOD(Planted, "a policy gets each task's own gradient, and asking ch
     const Model<float> watched = fit_any(cohorts, knowledge, quick, Watcher{&seen}).model;
     CHECK((watched.predict(cohorts[0].betas).values ==
            fit_any(cohorts, knowledge, quick).model.predict(cohorts[0].betas).values));
-    CHECK(seen.back().gradients.rows() == watched.members[0].network.to_mean.weights.size());
+    // Two layers end in the pathways: the encoder's and that of the evidence.
+    CHECK(seen.back().gradients.rows() == 2 * watched.members[0].network.to_mean.weights.size());
     for (Index task = 0; task < 2; ++task)
         CHECK((seen.back().gradients.col(task).norm() > 0) == (seen.back().present[task] == 1));
 }

@@ -13,8 +13,7 @@ struct Predictions {
     Eigen::MatrixXd
         values; ///< samples × tasks: probabilities, traits or log hazards; `missing` if the task cannot judge
     Eigen::MatrixXd coverage; ///< samples × tasks: the share of the task's sites that was measured
-    /// samples × tasks: the distance from the task's training samples, where 1 is the furthest that is usual
-    /// among them.
+    /// samples × tasks: the distance from the task's training samples, where 1 is usual among them.
     Eigen::MatrixXd distance{};
 };
 
