@@ -37,7 +37,7 @@ target_compile_definitions(test_wide_kernels PRIVATE MIRACLE_PORTABLE_BYTES=64)
 
 miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp miracle/weighting_test.cpp
                   miracle/evaluation_test.cpp miracle/explanation_test.cpp miracle/prior_test.cpp
-                  miracle/new_study_test.cpp miracle/designs_test.cpp)
+                  miracle/new_study_test.cpp miracle/designs_test.cpp miracle/attribution_test.cpp)
 miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitting_test.cpp
                   funcge/inference_test.cpp funcge/families_test.cpp)
 miracle_add_tests(readers miracle/readers_test.cpp funcge/genotypes_test.cpp funcge/specimens_test.cpp)

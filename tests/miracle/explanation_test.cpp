@@ -7,7 +7,9 @@ TEST_CASE("q-values and the partial conjunction follow their definitions", "[exp
 
     const auto findings = [](const std::vector<double>& z) {
         Findings all;
-        for (const double value : z) all.push_back({std::ssize(all), value, value, two_sided_p(value)});
+        for (const double value : z)
+            all.emplace_back(Finding{.node = std::ssize(all), .effect = value, .z_common = value})
+                .combine(false);
         return all;
     };
     // One strong disease; two that agree; two that disagree.
@@ -31,16 +33,16 @@ TEST_CASE("the association test holds its level under groups, covariates and out
         labels.push_back(i < 30 ? 1 : 0);
         age(i) = labels[i] + random.normal();
     }
-    const AssociationTest careful(labels, true, age, families);
-    const AssociationTest naive(labels, true, Eigen::MatrixXd(90, 0), sequence(90));
+    const AssociationTest careful(labels, age, families);
+    const AssociationTest naive(labels, Eigen::MatrixXd(90, 0), sequence(90));
     std::array<int, 3> rejections{};
     for (int run = 0; run < 1000; ++run) {
         const Eigen::VectorXd shared = random_matrix(30, 1, random);
         Eigen::VectorXd x = 1.5 * age;
         for (Index i = 0; i < 90; ++i) x[i] += shared[i / 3] + 0.3 * std::pow(random.normal(), 3);
-        rejections[0] += std::abs(careful.z(careful.adjusted(x))) > 1.96 ? 1 : 0;
-        rejections[1] += std::abs(naive.z(naive.adjusted(x))) > 1.96 ? 1 : 0;
-        rejections[2] += careful.z(careful.adjusted(x + 3 * as_vector(labels))) > 1.96 ? 1 : 0;
+        rejections[0] += std::abs(careful(x).z) > 1.96 ? 1 : 0;
+        rejections[1] += std::abs(naive(x).z) > 1.96 ? 1 : 0;
+        rejections[2] += careful(x + 3 * as_vector(labels)).z > 1.96 ? 1 : 0;
     }
     CHECK(rejections[0] < 70);
     CHECK(rejections[1] > 100);
@@ -70,7 +72,9 @@ TEST_CASE("explain finds the planted pathways in the right tasks, and nothing in
         const Finding own = finding(task, simulation.own_pathways[task][0]);
         CHECK(own.q < 1e-3);
         CHECK(own.effect > 1);
-        CHECK(own.stability > 0.9);
+        CHECK(own.direction == Movement::up);
+        CHECK(own.share > 0.1);
+        CHECK(finding((task + 1) % 3, simulation.own_pathways[task][0]).share < 0.05);
         CHECK(finding((task + 1) % 3, simulation.own_pathways[task][0]).q > 0.05);
         CHECK(finding(3, simulation.own_pathways[task][0]).q > 0.05);
         CHECK(found.tasks[task].pathways.size() == found.ontology->pathways.size());
@@ -93,24 +97,78 @@ TEST_CASE("an overlapping pathway names the better one", "[explanation]") {
     CHECK(ranked[0].overlapped == -1);
     CHECK(ranked[1].overlapped == 1);
     CHECK(ranked[1].overlap == 0.5);
+    CHECK(ranked[1].leader == 1);
 }
 
-TEST_CASE_METHOD(Planted, "attributions add up to the logit, and point at the planted pathways",
-                 "[explanation]") {
-    const Model<float> model =
-        fit_any(cohorts, knowledge,
-                {.architecture = {.hidden = GENERATE(Indices{}, Indices{4})}, .ensemble = 2})
-            .model;
-    const PredictOptions options{.tasks = {"disease2"}, .samples = {1}};
-    const Attribution found = attribute(model, cohorts[1].betas, options).at(0);
-    CHECK(sigmoid(found.logit) ==
-          Approx(model.predict(cohorts[1].betas, options).values(0, 0)).epsilon(1e-5));
-    for (const auto* level : {&found.pathways, &found.genes, &found.sites}) {
-        double sum = found.baseline;
-        for (const auto& share : *level) sum += share.second;
-        CHECK(sum == Approx(found.logit).margin(1e-9));
+namespace {
+Finding pathway_named(const Differences& found, Index task, const std::string& name) {
+    return *std::ranges::find_if(found.tasks[task].pathways, [&](const Finding& f) {
+        return found.ontology->pathways.at(f.node)[0] == name;
+    });
+}
+} // namespace
+
+TEST_CASE("a quadratic form's tail is exact for one χ², and errs on the safe side for many",
+          "[explanation]") {
+    CHECK(quadratic_tail(10.8276, 1, 2, 8) == Approx(0.001).epsilon(0.01));
+    const double of_twenty = quadratic_tail(45.3147, 20, 40, 160); // R's qchisq(0.999, 20)
+    CHECK(of_twenty > 0.001);
+    CHECK(of_twenty < 0.003);
+}
+
+TEST_CASE("pathways are found beneath the factors, with their direction", "[explanation]") {
+    const auto [signal, direction] =
+        GENERATE(std::pair(Signal::coherent, Movement::up), std::pair(Signal::mixed, Movement::mixed));
+    const Realistic data(signal, signal == Signal::mixed ? 0.5 : 0.25);
+    const Differences found = find_differences(data.simulation.cohorts, data.knowledge);
+    for (const auto& name : data.simulation.shared_pathways)
+        for (Index task = 0; task < 3; ++task) {
+            const Finding finding = pathway_named(found, task, name);
+            CHECK(finding.is_found());
+            CHECK(finding.direction == direction);
+        }
+    CHECK_FALSE(pathway_named(found, 2, data.simulation.own_pathways[0][0]).is_found());
+    CHECK(found.similarities.at(0).lower > 0.2);
+}
+
+TEST_CASE("a task's q-values do not depend on the tasks beside it", "[explanation]") {
+    Realistic data(Signal::coherent, 2);
+    std::vector<Cohort>& cohorts = data.simulation.cohorts;
+    Random(1).shuffle(cohorts[0].labels);
+    const Differences both = find_differences(cohorts, data.knowledge);
+    const Differences alone = find_differences(std::vector{cohorts[0]}, data.knowledge);
+    CHECK(both.tasks[1].sites[100].is_found());
+    for (const auto level : finding_levels)
+        CHECK((both.tasks[0].*level)[0].q == Approx((alone.tasks[0].*level)[0].q));
+    CHECK(std::abs(both.similarities.at(0).correlation) < 0.2);
+}
+
+TEST_CASE_METHOD(Planted, "probes that the cases lack are no finding", "[explanation]") {
+    Cohort& cohort = cohorts[0];
+    Random random(1);
+    random.shuffle(cohort.labels);
+    Eigen::MatrixXd values = values_of(cohort.betas);
+    for (Index j = 0; j < 100; ++j)
+        for (Index i = 0; i < values.rows(); ++i)
+            if (cohort.labels[i] == 1 && (j < 50 || random.uniform() < 0.8)) values(i, j) = missing;
+    cohort.betas = Betas::view(values, cohort.betas.samples(), cohort.betas.probes());
+    const TaskFindings found = find_differences(std::vector{cohort}, knowledge).tasks[0];
+    CHECK(found.sites.size() == 250);
+    for (const auto level : finding_levels) CHECK_FALSE((found.*level)[0].is_found());
+}
+
+TEST_CASE("one locus under many gene names makes no pathway", "[explanation]") {
+    Realistic data(Signal::coherent, 0, 1);
+    const Cohort& quiet = data.simulation.cohorts[0];
+    const Cohort cohort =
+        with_logits(quiet, [&](Index i, Index j, double x) { return x + (j < 8 ? quiet.labels[i] : 0); });
+    Pathway& family = data.knowledge.pathways[0];
+    for (int k = 0; k < 9; ++k) {
+        family.genes.emplace_back(concat("UGT1A", k));
+        for (Index j = 0; j < 8; ++j)
+            data.knowledge.annotation[cohort.betas.probes()[j]].emplace_back(concat("UGT1A", k));
     }
-    CHECK(found.pathways.at(simulation.shared_pathways[0]) +
-              found.pathways.at(simulation.own_pathways[1][0]) >
-          0.2 * (found.logit - found.baseline));
+    const Differences found = find_differences(std::vector{cohort}, data.knowledge);
+    CHECK(found.tasks[0].genes[8].q < 1e-10);
+    CHECK_FALSE(pathway_named(found, 0, family.name).is_found());
 }

@@ -66,7 +66,7 @@ TEST_CASE("the factors are those that stand above the noise", "[prior]") {
     const Feed<float> feed(cohort.betas, probes, scaling, none);
     const SiteMatrix x(feed, samples, {});
     const prior::Contrast contrast(prior::SampleSpace(x, {}), samples, as_vector(cohort.labels), none, 3000);
-    CHECK(contrast.factor_count() == (signal == Signal::planted ? 0 : 8));
+    CHECK(contrast.factors.count() == (signal == Signal::planted ? 0 : 8));
     CHECK(prior::site_contrasts(x, {contrast})[0].adjusted.z().squaredNorm() / 3000 ==
           Approx(1).margin(0.08));
 }

@@ -40,7 +40,10 @@ class Docs(ProgramTest):
         self.assertEqual(set((ROOT / "examples").glob("*.cpp")) - {link.resolve() for link in links}, set())
 
     def test_the_options_in_the_manual_exist(self):
-        commands = {"miracle": ["train", "explain", "attribute"], "funcge": ["cv", "explain", "predict"]}
+        commands = {
+            "miracle": ["train", "explain", "attribute", "evaluate", "reconstruct", "simulate"],
+            "funcge": ["cv", "explain", "predict"],
+        }
         known = "".join(self.call(program, verb, "--help").stdout for program in commands for verb in commands[program])
         for page in ("miracle", "funcge", "command-line", "formats", "methods"):
             named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", (ROOT / f"docs/{page}.md").read_text()))
@@ -63,6 +66,7 @@ class Docs(ProgramTest):
             labels = [[sample, name if k % 2 else "Normal"] for k, sample in enumerate(other[0][1:])]
             self.write(f"{name}.samples.tsv", [["sample", "disease state"], *labels])
         self.write("new.tsv.gz", [["probe", "S16", "S17"], *[row[:3] for row in ra[1:]]])
+        self.write("controls.txt", [[sample] for sample in other[0][1:21:2]])
 
         self.walk_through("docs/miracle.md")
         self.assertEqual(

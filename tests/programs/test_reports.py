@@ -10,6 +10,12 @@ VALID_SVG = """[...document.querySelectorAll('svg')].filter(svg => {
     const parsed = new DOMParser().parseFromString(text, 'image/svg+xml');
     return !/\\b(nan|inf)\\b/.test(text) && !parsed.querySelector('parsererror');
 }).length"""
+OVERLAPS = """[...document.querySelectorAll('svg')].flatMap(svg => {
+    const texts = [...svg.querySelectorAll('text')];
+    const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    return texts.filter(title => /rotate\\(-90/.test(title.getAttribute('transform')) && texts.some(
+        other => other !== title && meet(title.getBoundingClientRect(), other.getBoundingClientRect())));
+}).map(title => title.textContent)"""
 needs_chromium = unittest.skipUnless(CHROMIUM, "Chromium is not installed")
 
 
@@ -18,6 +24,7 @@ class Reports(ProgramTest):
         page = Page(self.dir / out / "report.html", self.dir / f"profile-{out}")
         self.addCleanup(page.close)
         self.assertEqual(page.evaluate(VALID_SVG), figures)
+        self.assertEqual(page.evaluate(OVERLAPS), [])
         self.assertEqual(page.evaluate("document.querySelectorAll('b').length"), 0)
         self.assertIn("seed 1", page.evaluate("document.body.innerText"))
         self.assertEqual(page.faults(), [])
@@ -34,7 +41,7 @@ class Reports(ProgramTest):
     def test_findings_and_attributions(self):
         data = self.explain_cohorts()
         pathways = read_table(self.dir / "out/pathways.tsv")
-        self.assertEqual(list(pathways[0])[:7], ["task", "pathway", "rank", "effect", "p", "q", "stability"])
+        self.assertEqual(list(pathways[0])[:7], ["task", "pathway", "rank", "effect", "p", "q", "direction"])
         best = next(row for row in pathways if row["task"] == "shared")
         self.assertEqual(best["pathway"], HOSTILE)
         self.assertLess(float(best["q"]), 0.05)
@@ -50,7 +57,7 @@ class Reports(ProgramTest):
     @needs_chromium
     def test_miracle_page(self):
         self.explain_cohorts()
-        page = self.open("out", figures=10)
+        page = self.open("out", figures=14)
         rows = "[...document.querySelectorAll('#findings tbody tr')].map(row => row.cells[0].textContent)"
         page.evaluate("document.getElementById('search').value = '<b>'; document.getElementById('search').oninput()")
         self.assertEqual(page.evaluate(rows), [HOSTILE])

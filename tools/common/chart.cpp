@@ -188,6 +188,9 @@ std::string to_svg(const Chart& chart) {
     x.pad(chart.is_wide ? 0.003 : 0.03);
     y.pad(0.04);
 
+    for (const double tick : y.ticks(6)) // room for the longest label beside the axis's title
+        x.from = std::max(x.from, 30 + 7 * static_cast<double>(concat(std::setprecision(5), tick).size()));
+
     Canvas canvas;
     canvas.text(10, 18, shortened(chart.title, chart.is_wide ? 120 : 44), "start",
                 "font-weight='bold' font-size='13'");
@@ -233,7 +236,7 @@ std::string to_svg(const HeatMap& map) {
                            shortened(map.columns[c], 14), "start", -45);
     for (std::size_t r = 0; r < map.rows.size(); ++r) {
         const double y = top + static_cast<double>(r) * cell_height;
-        canvas.text(left - 8, y + 13, shortened(map.rows[r], 72), "end");
+        canvas.text(left - 8, y + 13, shortened(map.rows[r], 68), "end");
         for (std::size_t c = 0; c < map.columns.size(); ++c) {
             const double x = left + static_cast<double>(c) * cell_width;
             const double value = map.values[r][c] / largest;

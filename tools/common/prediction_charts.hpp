@@ -30,6 +30,28 @@ inline miracle::Index calibration_bins(std::size_t samples) {
     return std::clamp<miracle::Index>(static_cast<miracle::Index>(samples / 15), 3, 10);
 }
 
+/// The ranks, from 0, of the tests that a figure shows: the best hundreds, then ever fewer.
+inline std::vector<std::size_t> plotted_ranks(std::size_t count) {
+    std::vector<std::size_t> ranks;
+    for (std::size_t rank = 0; rank < count; rank += 1 + rank / 300) ranks.push_back(rank);
+    return ranks;
+}
+
+/// `p` is ascending.
+inline Chart qq_chart(const std::string& title, const Numbers& p) {
+    const auto count = static_cast<double>(p.size());
+    const double end = std::log10(2 * std::max(1.0, count));
+    Chart chart{title,
+                "Expected −log10 p",
+                "Observed −log10 p",
+                {{"", Mark::dashed, -1, {0, end}, {0, end}}, {"", Mark::dots, 0, {}, {}}}};
+    for (const std::size_t rank : plotted_ranks(p.size())) {
+        chart.series[1].x.push_back(-std::log10((static_cast<double>(rank) + 0.5) / count));
+        chart.series[1].y.push_back(-std::log10(p[rank]));
+    }
+    return chart;
+}
+
 inline Chart roc_chart(const std::string& title) {
     return {.title = title,
             .x_label = "False positive rate",

@@ -29,8 +29,15 @@ Node section_node(const Section& section) {
     node.set("text", section.text);
     node.set("has_table", !section.table.empty());
     Node rows(Node::type::list);
-    for (std::size_t r = 1; r < section.table.size(); ++r)
-        rows.push_back(Node("cells", list_of(section.table[r])));
+    for (std::size_t r = 1; r < section.table.size(); ++r) {
+        const Names folded = section.folded.empty() ? Names{} : section.folded[r - 1];
+        Node row("first", section.table[r].front());
+        row.set("cells", list_of({section.table[r].begin() + 1, section.table[r].end()}));
+        row.set("opens", !folded.empty());
+        row.set("count", std::to_string(folded.size()));
+        row.set("folded", list_of(folded));
+        rows.push_back(row);
+    }
     node.set("rows", rows);
     node.set("header", list_of(section.table.empty() ? Names{} : section.table[0]));
     Names figures;

@@ -11,7 +11,8 @@ struct Section {
     std::vector<Names> table{}; ///< the first row is the header
     std::vector<Chart> charts{};
     std::vector<HeatMap> heat_maps{};
-    std::string findings{}; ///< JSON for the searchable table
+    std::vector<Names> folded{}; ///< if given, for each row below the header: what it opens to
+    std::string findings{};      ///< JSON for the searchable table
 };
 
 /// One self-contained page. Every string in it is plain text.

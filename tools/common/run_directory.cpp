@@ -43,9 +43,10 @@ void RunDirectory::finish(Json metrics, const Report& report) {
                !miracle::io::is_among(path() / name, inputs());
     };
     std::vector<std::pair<Path, Path>> renamings;
-    for (const auto& table : miracle::io::split_list("cell_fractions history fitted predictions pathways "
-                                                     "genes sites effects scalars tuning baseline tests",
-                                                     " "))
+    for (const auto& table :
+         miracle::io::split_list("cell_fractions similarity history fitted predictions pathways "
+                                 "genes sites effects scalars tuning baseline tests",
+                                 " "))
         if (is_left_over(table + ".tsv") && is_result(path() / (table + ".tsv"))) {
             const Path& to =
                 renamings.emplace_back(path() / (table + ".tsv"), unused_name(path(), table)).second;

@@ -46,7 +46,6 @@ struct TrainArguments {
     std::string model; ///< to extend or evaluate
     miracle::CvOptions cv;
     Names baselines; ///< empty leaves those of `cv`
-    Index resamples = miracle::ExplainOptions{}.resamples;
 };
 
 struct ApplyArguments {

@@ -131,7 +131,6 @@ void declare_cv(Options& options, TrainArguments& a) {
 void declare_explain(Options& options, TrainArguments& a) {
     a.cv = miracle::ExplainOptions{}.cv;
     declare_cv(options, a);
-    options.add("--resamples N", a.resamples, "Resamples behind each stability");
 }
 
 void declare_apply(Options& options, ApplyArguments& a) {

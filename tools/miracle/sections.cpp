@@ -1,89 +1,11 @@
 #include "sections.hpp"
 #include "common/prediction_charts.hpp"
-#include "common/run_directory.hpp"
 
 #include <miracle/core/statistics/components.hpp>
 
 namespace tools {
 
 using namespace miracle;
-
-namespace {
-
-/// The best pathways of each task in turn, without those that mostly repeat a better one.
-HeatMap pathway_map(const Ontology& ontology, const std::vector<TaskFindings>& tasks) {
-    constexpr std::size_t most_rows = 30;
-    HeatMap map{"The strongest distinct pathways", "z (+ is more methylated)", {}, {}};
-    Indices shown;
-    for (const TaskFindings& task : tasks) {
-        map.columns.push_back(task.task);
-        const std::size_t enough = shown.size() + std::clamp<std::size_t>(most_rows / tasks.size(), 1, 12);
-        for (std::size_t rank = 0; rank < task.pathways.size() && shown.size() < enough; ++rank) {
-            const Finding& finding = task.pathways[rank];
-            if (rank >= 3 && finding.q >= 0.05) break;
-            if ((rank == 0 || finding.overlap < 0.5) && std::ranges::count(shown, finding.node) == 0)
-                shown.push_back(finding.node);
-        }
-    }
-    for (const Index node : shown) {
-        map.rows.push_back(ontology.pathways[node][0]);
-        map.values.emplace_back();
-        map.starred.emplace_back();
-        for (const TaskFindings& task : tasks) {
-            const auto found = std::ranges::find(task.pathways, node, &Finding::node);
-            map.values.back().push_back(found == task.pathways.end() ? missing : found->z);
-            map.starred.back().push_back(found != task.pathways.end() && found->q < 0.05);
-        }
-    }
-    return map;
-}
-
-double rounded(double value) { return io::parse_number(significant(value)).value_or(0); }
-
-constexpr Index listed_sites = 30'000;
-
-Json findings_json(const Ontology& ontology, const std::vector<TaskFindings>& tasks) {
-    std::map<Index, Index> site_number;
-    Json data;
-    for (const TaskFindings& task : tasks) {
-        Json levels;
-        for (const auto level : finding_levels) {
-            Json rows = Json::array();
-            for (const Finding& f : task.*level) {
-                const bool is_site = level == &TaskFindings::sites;
-                if (is_site && std::ssize(rows) == listed_sites) break;
-                const Index node =
-                    is_site ? site_number.try_emplace(f.node, site_number.size()).first->second : f.node;
-                rows.push_back({node, rounded(f.effect), rounded(f.p), rounded(f.q), f.stability});
-                if (f.overlapped >= 0)
-                    rows.back().insert(rows.back().end(), {f.overlapped, rounded(f.overlap)});
-            }
-            levels.push_back(std::move(rows));
-        }
-        data["tasks"].push_back({{"name", task.task}, {"levels", std::move(levels)}});
-    }
-    Names pathways;
-    std::vector<Indices> genes_of(ontology.pathways.size());
-    for (Index p = 0; p < std::ssize(genes_of); ++p) {
-        pathways.emplace_back();
-        for (const auto& name : ontology.pathways[p])
-            pathways.back() += (pathways.back().empty() ? "" : " = ") + name;
-        for (SparseMatrix<float>::InnerIterator edge(ontology.pathway_gene, p); edge; ++edge)
-            genes_of[p].push_back(edge.col());
-    }
-    Names sites(site_number.size());
-    std::vector<Indices> sites_of(ontology.gene_nodes());
-    for (const auto& [site, number] : site_number) {
-        sites[number] = ontology.sites[site];
-        for (SparseMatrix<float>::InnerIterator edge(ontology.site_gene, site); edge; ++edge)
-            sites_of[edge.col()].push_back(number);
-    }
-    data["names"] = Json::array({pathways, ontology.genes, sites});
-    data["children"] = Json::array({genes_of, sites_of});
-    return data;
-}
-
-} // namespace
 
 Predicted Predicted::of(std::string label, const Study& study, const Indices& rows,
                         const Numbers& predictions) {
@@ -240,18 +162,6 @@ Section embedding_section(const Study& study, const Model<float>& model, const E
             "samples are among those shown.",
             {},
             {by_cohort, by_label}};
-}
-
-Section findings_section(const Ontology& ontology, const std::vector<TaskFindings>& tasks) {
-    return {.heading = "Findings",
-            .text = concat("A pathway's p-value asks whether it differs more than random genes with as many "
-                           "probes, on samples that the network did not train on. "
-                           "\"shared\" needs evidence in two diseases. Open a pathway for its genes, and a "
-                           "gene for those of its sites that are among the task's best ",
-                           listed_sites,
-                           "; the TSV files have all. Pathways joined by = have the same measured genes."),
-            .heat_maps = {pathway_map(ontology, tasks)},
-            .findings = findings_json(ontology, tasks).dump(-1, ' ', false, Json::error_handler_t::replace)};
 }
 
 } // namespace tools

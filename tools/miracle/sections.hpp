@@ -3,7 +3,6 @@
 #include "common/report.hpp"
 
 #include <miracle/data/study.hpp>
-#include <miracle/explanation/findings.hpp>
 #include <miracle/network/model.hpp>
 #include <miracle/training/options.hpp>
 
@@ -30,6 +29,5 @@ Section data_section(const miracle::Study& study, const miracle::Ontology& ontol
 Section training_section(const miracle::Study& study, const std::vector<miracle::EpochRecord>& history);
 Section embedding_section(const miracle::Study& study, const miracle::Model<float>& model,
                           const miracle::Execution& execution);
-Section findings_section(const miracle::Ontology& ontology, const std::vector<miracle::TaskFindings>& tasks);
 
 } // namespace tools

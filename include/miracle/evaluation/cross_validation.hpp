@@ -54,7 +54,7 @@ template <class T, TaskWeighting Weighting>
 class CrossValidator {
 public:
     /// Sees each fold's model with its held-out rows. Folds may call it at the same time.
-    using Observer = std::function<void(Index repeat, const Indices& held_out, const Model<T>&)>;
+    using Observer = std::function<void(Index job, const Indices& held_out, const Model<T>&)>;
 
     CrossValidator(const Study& study, const Knowledge& knowledge, const FitOptions& options,
                    const CvOptions& cv, Weighting weighting, Observer observer = {})
@@ -117,7 +117,7 @@ private:
             Fit<T> fitted = fit_rows<T>(study_, split.kept, knowledge, own, weighting_);
             store(method, split.held_out,
                   predict_rows(fitted.model, study_, split.held_out, options.execution));
-            if (method == 0 && observer_) observer_(repeat, split.held_out, fitted.model);
+            if (method == 0 && observer_) observer_(job, split.held_out, fitted.model);
             if (method == 0 && job == 0) result_.first_fold = std::move(fitted);
         };
         train_all(0, knowledge_, options);

@@ -1,85 +1,125 @@
 #pragma once
 
 #include <miracle/evaluation/cross_validation.hpp>
-#include <miracle/explanation/node_significance.hpp>
+#include <miracle/explanation/set_tests.hpp>
+#include <miracle/explanation/shares.hpp>
+#include <miracle/explanation/similarity.hpp>
 
 namespace miracle {
 
+/// What differs between cases and controls. No model enters.
+struct Differences {
+    std::shared_ptr<const Ontology>
+        ontology;                           ///< names the findings' nodes; unannotated ones are never tested
+    std::vector<TaskFindings> tasks;        ///< each task, then "shared" if there are two diseases or more
+    std::vector<Similarity> similarities{}; ///< of each pair of diseases
+};
+
+namespace detail {
+inline bool share_units(const Study& study, Index a, Index b) {
+    Indices first = distinct(study.units(study.rows_of(a, study.all_rows())));
+    const Indices second = distinct(study.units(study.rows_of(b, study.all_rows())));
+    const std::size_t apart = first.size() + second.size();
+    append(first, second);
+    return distinct(first).size() < apart;
+}
+} // namespace detail
+
+/// Ranks each task's pathways, genes and sites. Of the options it reads the ontology's, the seed and the
+/// execution.
+inline Differences find_differences(const Study& study, const Knowledge& knowledge,
+                                    const FitOptions& options = {}) {
+    options.validate();
+    study.require_contrast(study.all_rows(), "");
+    std::vector<SiteStatistics> logits;
+    Indices diseases;
+    for (Index task = 0; task < study.tasks(); ++task) {
+        const Indices rows = study.rows_of(task, study.all_rows());
+        logits.push_back(site_statistics(options.execution, study.cohort(task).betas, study.samples(rows),
+                                         study.probes(task), study.labels(rows),
+                                         Eigen::MatrixXd(rows.size(), 0), {.is_logit = true}));
+        if (study.is_disease(task) && study.cohort(task).class_of.empty()) diseases.push_back(task);
+    }
+    Differences result{std::make_shared<const Ontology>(build_ontology(
+                           take(study.sites(), select_sites(logits, 0)), knowledge, options.ontology)),
+                       {}};
+    const Ontology& nodes = *result.ontology;
+    const Indices sites = NameIndex(study.sites()).find_all(nodes.sites);
+    const SiteSets sets(nodes);
+    const detail::Loci loci(nodes, sets);
+
+    std::vector<Eigen::MatrixXf> profiles(study.tasks());
+    ProgressMeter meter(options.progress, static_cast<double>(study.tasks()));
+    for (Index task = 0; task < study.tasks(); ++task) {
+        detail::SitePass pass(study, task, take(study.probes(task), sites), logits[task].at(sites), loci,
+                              Random(options.seed).fork(~1ULL).fork(task), options.execution);
+        const detail::SetTests tests(pass, loci, options.execution);
+        result.tasks.push_back(
+            {study.cohort(task).name, tests.pathways(), tests.genes(), std::move(pass.sites)});
+        if (diseases.size() > 1 && std::ranges::count(diseases, task) > 0)
+            profiles[task] = detail::effect_profiles(pass, sets, options.execution);
+        meter.advance(1);
+    }
+
+    if (diseases.size() > 1) {
+        TaskFindings shared{"shared", {}, {}, {}};
+        for (const auto level : finding_levels) {
+            std::vector<const Findings*> lists;
+            for (const Index task : diseases) lists.push_back(&(result.tasks[task].*level));
+            shared.*level = shared_findings(lists);
+        }
+        result.tasks.push_back(std::move(shared));
+    }
+    for (const Index a : diseases)
+        for (const Index b : diseases) {
+            if (b <= a) continue;
+            Similarity& pair =
+                result.similarities.emplace_back(Similarity{study.cohort(a).name, study.cohort(b).name});
+            if (!detail::share_units(study, a, b)) detail::correlate(pair, profiles[a], profiles[b]);
+        }
+    for (TaskFindings& task : result.tasks) {
+        for (const auto level : finding_levels) rank_findings(task.*level);
+        mark_overlaps(task.pathways, nodes.pathway_gene);
+    }
+    return result;
+}
+
 struct ExplainOptions {
     CvOptions cv{.repeats = 2};
-    Index resamples = 100; ///< for stability
 };
 
 template <class T>
-struct Explanation {
-    std::shared_ptr<const Ontology>
-        ontology;                    ///< names the findings' nodes; unannotated ones are never tested
-    std::vector<TaskFindings> tasks; ///< each task, then "shared" if there are two diseases or more
-    CrossValidation<T> validation;   ///< of the networks that the findings come from
+struct Explanation : Differences {
+    CrossValidation<T> validation; ///< of the networks that the pathways' shares come from
 };
 
-/// Ranks pathways, genes and sites. Every sample is scored only by networks that did not train on it.
+/// The differences, with each pathway's share in the predictions of networks that did not train on the
+/// samples.
 template <class T = float, TaskWeighting Weighting = Uniform>
 Explanation<T> explain(const Study& study, const Knowledge& knowledge, const FitOptions& options = {},
                        const ExplainOptions& settings = {}, Weighting weighting = {}) {
-    require(settings.resamples >= settings.cv.repeats && settings.resamples <= 10'000,
-            "resamples must lie between the repeats and 10000, not ", settings.resamples);
-    FitOptions unfiltered = options;
-    unfiltered.top_sites = 0;
-    unfiltered.start = Start::informed;
-    Random random = Random(options.seed).fork(~1ULL);
-    const auto untrained = detail::MemberBuilder<T>(study, study.all_rows(), unfiltered)
-                               .prepare(knowledge, {study.all_rows(), {}}, random);
-    const Ontology& nodes = *untrained.member.ontology;
-
-    std::vector<Indices> rows;
-    std::vector<std::vector<NodeScores>> held_out; // by task and repeat
-    for (Index task = 0; task < study.tasks(); ++task) {
-        rows.push_back(study.rows_of(task, study.all_rows()));
-        held_out.emplace_back(std::clamp<Index>(settings.cv.repeats, 0, 1000),
-                              NodeScores(std::ssize(rows[task]), nodes));
-    }
-    // Folds write to different rows, so they need no lock.
-    const auto score_fold = [&](Index repeat, const Indices& fold, const Model<T>& model) {
-        for (Index task = 0; task < study.tasks(); ++task) {
-            Indices at = study.rows_of(task, fold);
-            if (at.empty()) continue;
-            const Cohort& cohort = study.cohort(task);
-            const Request<T> request = model.request(
-                cohort.betas, {{cohort.name}, study.samples(at), cohort.covariates, 0, options.execution});
-            for (Index& row : at) row -= rows[task].front();
-            request.for_each([&](Tape<T>&, const Member<T>& member, const Feed<T>& feed, Index) {
-                held_out[task][repeat].add(member, feed, request.samples, at, nodes, options.execution);
-            });
-        }
-    };
-    Explanation<T> result{untrained.member.ontology,
-                          {},
-                          detail::CrossValidator<T, Weighting>(study, knowledge, options, settings.cv,
-                                                               std::move(weighting), score_fold)
-                              .run()};
-
-    for (Index task = 0; task < study.tasks(); ++task) {
-        NodeScores before(std::ssize(rows[task]), nodes);
-        before.add(untrained.member, untrained.data[task].feed, study.samples(rows[task]),
-                   sequence(std::ssize(rows[task])), nodes, options.execution);
-        std::vector<const NodeScores*> repeats;
-        for (const NodeScores& scores : held_out[task]) repeats.push_back(&scores);
-        result.tasks.push_back(detail::NodeSignificance(study, task, nodes, repeats, before,
-                                                        settings.cv.folds, settings.resamples,
-                                                        random.fork(task), options.execution)
-                                   .run());
-    }
-    TaskFindings shared{"shared", {}, {}, {}};
-    for (const auto level : finding_levels) {
-        std::vector<const Findings*> diseases;
+    ProgressMeter meter(options.progress, 1);
+    FitOptions part = options;
+    std::vector<std::vector<detail::PathwayParts>> parts; // by fold and task
+    const auto observe = [&](Index fold, const Indices& held_out, const Model<T>& model) {
         for (Index task = 0; task < study.tasks(); ++task)
-            if (study.is_disease(task)) diseases.push_back(&(result.tasks[task].*level));
-        shared.*level = shared_findings(diseases);
+            parts[fold].push_back(detail::PathwayParts::of(model, study, task, study.rows_of(task, held_out),
+                                                           options.execution));
+    };
+    detail::CrossValidator<T, Weighting> validator(study, knowledge, part, settings.cv, std::move(weighting),
+                                                   observe);
+    parts.resize(settings.cv.repeats * settings.cv.folds);
+    part.progress = meter.part(0.1);
+    Explanation<T> result{find_differences(study, knowledge, part), {}};
+    part.progress = meter.part(0.9);
+    result.validation = std::move(validator).run();
+
+    for (Index task = 0; task < study.tasks(); ++task) {
+        detail::PathwayParts whole;
+        for (const auto& fold : parts) whole.add(fold[task]);
+        for (Finding& finding : result.tasks[task].pathways)
+            finding.share = whole.share(result.ontology->pathways[finding.node]);
     }
-    if (!shared.sites.empty() || !shared.genes.empty()) result.tasks.push_back(std::move(shared));
-    rank_findings(result.tasks);
-    for (TaskFindings& task : result.tasks) mark_overlaps(task.pathways, nodes.pathway_gene);
     return result;
 }
 

@@ -7,23 +7,48 @@
 
 namespace miracle {
 
+/// How a node's sites move: together, or each its own way.
+enum class Movement { up, down, mixed };
+
+inline constexpr std::array<std::string_view, 3> movement_names{"up", "down", "mixed"};
+
+constexpr std::string_view name(Movement direction) {
+    return movement_names[static_cast<std::size_t>(direction)];
+}
+
 /// The evidence that one pathway, gene or site goes with one task's label.
 struct Finding {
     Index node; ///< its position among the ontology's pathways, genes or sites
-    /// Cases minus controls, or per standard deviation of a trait: in betas for a site, and otherwise
-    /// in standard deviations of the node's score. Positive means more methylated.
+    /// Cases minus controls, or per standard deviation of a trait: in betas for a site, and otherwise in
+    /// standard deviations of the node's score. Positive means more methylated. If the direction is mixed, it
+    /// is the root mean square of the sites' effects, in their standard deviations.
     double effect = 0;
-    double z = 0;
+    double z = 0; ///< of p; negative for `down`
     double p = 1;
-    double q = 1;         ///< over the whole table: every task, and `shared`
-    double stability = 0; ///< the share of resamples and seeds in which p < 0.05 with the same sign
+    double q = 1; ///< within its task and level
+    Movement direction = Movement::up;
+    double lower = missing; ///< a 95% interval of the effect
+    double upper = missing;
+    double z_common = 0;      ///< the test for a common direction alone
+    double p_mixed = missing; ///< and that for any directions; a site has none
 
     // For a pathway, the above ask whether it differs more than random genes with as many probes.
     // These ask whether it differs at all.
     double difference = missing;
     double p_difference = missing;
-    Index overlapped = -1; ///< the better-ranked pathway that shares most of its genes
-    double overlap = 0;    ///< those genes' share of the smaller of the two
+    double share = missing; ///< of the variance of the model's held-out scores
+    Index overlapped = -1;  ///< the better-ranked pathway that shares most of its genes
+    double overlap = 0;     ///< those genes' share of the smaller of the two
+    Index leader = -1;      ///< the better-ranked pathway that it folds into, and that folds into no other
+
+    /// Sets p, z and the direction from the two tests.
+    void combine(bool is_mixed) {
+        p = is_missing(p_mixed) ? two_sided_p(z_common)
+                                : smallest_of(std::min(two_sided_p(z_common), p_mixed), 2);
+        direction = is_mixed ? Movement::mixed : z_common < 0 ? Movement::down : Movement::up;
+        z = (direction == Movement::down ? -1 : 1) * two_sided_z(p);
+    }
+    bool is_found() const { return q < 0.05; }
 };
 
 using Findings = std::vector<Finding>;
@@ -39,44 +64,59 @@ struct TaskFindings {
 inline constexpr std::array finding_levels{&TaskFindings::pathways, &TaskFindings::genes,
                                            &TaskFindings::sites};
 
-/// A partial conjunction: at least two of the tasks have an effect in one direction. Its p-value,
-/// (tasks − 1) × the second smallest, holds also when cohorts share their controls.
+/// A partial conjunction: at least two of the tasks have an effect in one direction, or both in any. Its
+/// p-value, (tasks − 1) × the second smallest, holds also when cohorts share their controls.
 inline Findings shared_findings(const std::vector<const Findings*>& tasks) {
-    std::map<Index, std::vector<const Finding*>> by_node;
+    std::vector<std::vector<const Finding*>> by_node;
     for (const Findings* findings : tasks)
-        for (const Finding& finding : *findings) by_node[finding.node].push_back(&finding);
+        for (const Finding& finding : *findings) {
+            by_node.resize(std::max<std::size_t>(by_node.size(), finding.node + 1));
+            by_node[finding.node].push_back(&finding);
+        }
     Findings shared;
-    for (auto& [node, found] : by_node) {
+    for (auto& found : by_node) {
         if (found.size() < 2) continue;
-        std::ranges::sort(found, {}, &Finding::z);
-        const bool is_up = found.end()[-2]->z >= -found[1]->z;
+        const auto others = static_cast<double>(found.size() - 1);
+        Finding& common = shared.emplace_back(Finding{found[0]->node});
+        std::vector<double> mixed;
+        for (const Finding* finding : found)
+            if (!is_missing(finding->p_mixed)) mixed.push_back(finding->p_mixed);
+        if (mixed.size() >= 2) common.p_mixed = std::min(1.0, others * mixed[sorted_order(mixed)[1]]);
+
+        std::ranges::stable_sort(found, {}, &Finding::z_common);
+        const bool is_up = found.end()[-2]->z_common >= -found[1]->z_common;
         if (is_up) std::ranges::reverse(found);
-        const Finding& second = *found[1];
-        Finding& common = shared.emplace_back(Finding{node, (found[0]->effect + second.effect) / 2});
-        if ((second.z > 0) != is_up) continue;
-        common.z = second.z;
-        common.p = std::min(1.0, static_cast<double>(found.size() - 1) * second.p);
-        common.stability = std::min(found[0]->stability, second.stability);
+        if ((found[1]->z_common > 0) == is_up)
+            common.z_common = (is_up ? 1 : -1) * two_sided_z(others * two_sided_p(found[1]->z_common));
+        const bool do_both_agree =
+            found[0]->direction != Movement::mixed && found[1]->direction == found[0]->direction;
+        common.combine(!do_both_agree && !is_missing(common.p_mixed) &&
+                       common.p_mixed < two_sided_p(common.z_common));
+        if (common.direction == Movement::mixed) std::ranges::stable_sort(found, {}, &Finding::p);
+        const auto effect_of = [&](const Finding* one) {
+            return common.direction == Movement::mixed ? std::abs(one->effect) : one->effect;
+        };
+        common.effect = (effect_of(found[0]) + effect_of(found[1])) / 2;
     }
     return shared;
 }
 
-/// Sorts each list, and sets the q-values of each level over all tasks.
-inline void rank_findings(std::vector<TaskFindings>& tasks) {
-    for (const auto level : finding_levels) {
-        std::vector<double> p;
-        for (TaskFindings& task : tasks) {
-            std::vector<std::array<double, 4>> keys;
-            for (const Finding& f : task.*level)
-                keys.push_back({f.p, -std::abs(f.z), -std::abs(f.effect), static_cast<double>(f.node)});
-            task.*level = take(task.*level, sorted_order(keys));
-            for (const Finding& finding : task.*level) p.push_back(finding.p);
-        }
-        const std::vector<double> q = q_values(p);
-        auto next = q.begin();
-        for (TaskFindings& task : tasks)
-            for (Finding& finding : task.*level) finding.q = *next++;
-    }
+/// Sorts a list, and sets its q-values.
+inline void rank_findings(Findings& findings) {
+    std::vector<std::array<double, 3>> keys;
+    for (const Finding& f : findings) keys.push_back({f.p, -std::abs(f.effect), static_cast<double>(f.node)});
+    findings = take(findings, sorted_order(keys));
+    std::vector<double> p;
+    for (const Finding& finding : findings) p.push_back(finding.p);
+    const std::vector<double> q = q_values(p);
+    for (std::size_t k = 0; k < q.size(); ++k) findings[k].q = q[k];
+}
+
+/// The genomic inflation λ of a list.
+inline double inflation(const Findings& findings) {
+    std::vector<double> p;
+    for (const Finding& finding : findings) p.push_back(finding.p);
+    return p.empty() ? missing : inflation(p);
 }
 
 inline void mark_overlaps(Findings& ranked, const SparseMatrix<float>& pathway_gene) {
@@ -94,6 +134,8 @@ inline void mark_overlaps(Findings& ranked, const SparseMatrix<float>& pathway_g
         }
         for (const auto& [earlier, count] : common) {
             const double share = count / std::min(size_of(finding.node), size_of(ranked[earlier].node));
+            if (share >= 0.5 && finding.leader < 0 && ranked[earlier].leader < 0)
+                finding.leader = ranked[earlier].node;
             if (share > finding.overlap)
                 std::tie(finding.overlapped, finding.overlap) = std::pair(ranked[earlier].node, share);
         }

@@ -2,26 +2,28 @@
 
 #include <miracle/core/support/result_table.hpp>
 #include <miracle/explanation/attribution.hpp>
-#include <miracle/explanation/findings.hpp>
+#include <miracle/explanation/similarity.hpp>
 
 namespace miracle {
 
 namespace detail {
 inline ResultTable findings_table(const char* level, const Names& more = {}) {
-    return ResultTable(joined({"task", level, "rank", "effect", "p", "q", "stability", "z"}, more));
+    return ResultTable(joined(joined({"task", level, "rank", "effect", "p", "q", "direction", "z"}, more),
+                              {"lower", "upper"}));
 }
 
 template <class... More>
 void add_finding(ResultTable& table, const TaskFindings& task, const std::string& name, std::size_t rank,
                  const Finding& f, const More&... more) {
-    table.add_row(task.task, name, rank + 1, f.effect, f.p, f.q, f.stability, f.z, more...);
+    table.add_row(task.task, name, rank + 1, f.effect, f.p, f.q, miracle::name(f.direction), f.z, more...,
+                  f.lower, f.upper);
 }
 } // namespace detail
 
 /// Pathways with the same measured genes get a row each, and share a rank.
 inline ResultTable pathway_table(const Ontology& nodes, const std::vector<TaskFindings>& tasks) {
-    ResultTable table =
-        detail::findings_table("pathway", {"genes", "difference", "p_difference", "overlaps", "overlap"});
+    ResultTable table = detail::findings_table(
+        "pathway", {"genes", "difference", "p_difference", "overlaps", "overlap", "share"});
     for (const TaskFindings& task : tasks)
         for (std::size_t rank = 0; rank < task.pathways.size(); ++rank) {
             const Finding& f = task.pathways[rank];
@@ -30,7 +32,7 @@ inline ResultTable pathway_table(const Ontology& nodes, const std::vector<TaskFi
             for (std::size_t k = 0; k < names.size(); ++k)
                 detail::add_finding(table, task, names[k], rank, f, nodes.pathway_gene.row(f.node).nonZeros(),
                                     f.difference, f.p_difference, k > 0 ? names[0] : better,
-                                    k > 0 ? 1 : f.overlap);
+                                    k > 0 ? 1 : f.overlap, f.share);
         }
     return table;
 }
@@ -54,6 +56,13 @@ inline ResultTable site_table(const Ontology& nodes, const std::vector<TaskFindi
                     symbols += (symbols.empty() ? "" : ";") + nodes.genes[edge.col()];
             detail::add_finding(table, task, nodes.sites[site.node], rank, site, symbols);
         }
+    return table;
+}
+
+inline ResultTable similarity_table(const std::vector<Similarity>& similarities) {
+    ResultTable table({"task", "other", "correlation", "lower", "upper"});
+    for (const Similarity& s : similarities)
+        table.add_row(s.first, s.second, s.correlation, s.lower, s.upper);
     return table;
 }
 

@@ -57,28 +57,28 @@ public:
     void add_axes(const SampleSpace& space, const Contrast& c, const Eigen::MatrixXd& site_scores) {
         axes.setZero(space.coordinates.cols(), count);
         if (c.is_empty()) return;
-        const Eigen::VectorXd sizes = c.factor_sizes();
+        const Eigen::VectorXd sizes = c.factors.sizes();
         for (Index rule = 0; rule < factor_free; ++rule) {
             // How much of each factor the rule picks up. The loadings' noise is in the slopes too, and
             // Stein's lemma gives the bias from that.
             const Eigen::VectorXd leak =
-                cross_product(c.factors, site_scores(c.rows, rule)).cwiseQuotient(sizes) +
-                steepness_[rule] * (c.imbalance - c.reliability.cwiseProduct(c.imbalance));
-            axes.col(rule) = -product(c.factor_axes(), leak);
+                cross_product(c.factors.scores, site_scores(c.rows, rule)).cwiseQuotient(sizes) +
+                steepness_[rule] * (c.imbalance - c.factors.reliability.cwiseProduct(c.imbalance));
+            axes.col(rule) = -product(c.factors.axes(), leak);
         }
         Eigen::VectorXd discriminant = c.degrees * c.imbalance.cwiseQuotient(sizes.cwiseAbs2());
         for (Index k = 0; k < sizes.size(); ++k) // James and Stein's shrinkage, by the factor's t²
             discriminant[k] *= std::max(0.0, 1 - 1 / (c.squares * c.imbalance[k] * discriminant[k] + 1e-12));
-        axes.col(with_factors) = axes.col(0) + product(c.factor_axes(), discriminant);
+        axes.col(with_factors) = axes.col(0) + product(c.factors.axes(), discriminant);
 
-        const Eigen::VectorXd along = cross_product(c.within.vectors, c.difference);
-        const double length =
-            (c.within.values.sum() + c.squares * along.squaredNorm()) / static_cast<double>(c.rows.size());
+        const Eigen::VectorXd along = cross_product(c.factors.scatter.vectors, c.difference);
+        const double length = (c.factors.scatter.values.sum() + c.squares * along.squaredNorm()) /
+                              static_cast<double>(c.rows.size());
         for (Index k = 0; k < std::ssize(ridge_penalties); ++k) {
             const Eigen::VectorXd solved =
-                along.array() / (c.within.values.array() + ridge_penalties[k] * length + 1e-12);
+                along.array() / (c.factors.scatter.values.array() + ridge_penalties[k] * length + 1e-12);
             axes.col(with_factors + 1 + k) =
-                product(c.within.vectors, solved) / (1 / c.squares + along.dot(solved));
+                product(c.factors.scatter.vectors, solved) / (1 / c.squares + along.dot(solved));
         }
     }
 

@@ -33,4 +33,52 @@ struct SampleSpace {
     }
 };
 
+/// The principal components of some residuals, as far as they stand above the noise. They stand for cell
+/// composition and batch.
+struct Factors {
+    static constexpr Index most = 30;
+
+    Spectrum scatter{Eigen::MatrixXd()}; ///< of the residuals
+    Eigen::MatrixXd scores;              ///< their rows × factors, orthonormal
+    Eigen::VectorXd reliability;         ///< the share of each factor's eigenvalue that is not noise
+
+    Factors() = default;
+
+    /// `rest` are some samples' coordinates after a regression that left `degrees` of freedom; `sites` is the
+    /// number that vary.
+    Factors(const SampleSpace& space, const Eigen::MatrixXd& rest, double degrees, Index sites)
+        : scatter(cross_product(rest, rest)) {
+        // Marchenko and Pastur's edge, for the samples whose noise the space holds.
+        const bool is_complete = std::ssize(space.landmarks) >= std::min(sites, space.coordinates.rows());
+        const double samples = is_complete ? degrees
+                                           : degrees * static_cast<double>(space.landmarks.size()) /
+                                                 static_cast<double>(space.coordinates.rows());
+        double left = scatter.values.sum();
+        Index found = 0;
+        for (; found < std::min({most, static_cast<Index>(degrees / 4), scatter.values.size() - 1});
+             ++found) {
+            const double free = samples - static_cast<double>(found);
+            if (scatter.values[found] <=
+                1.02 * left / free * std::pow(1 + std::sqrt(free / static_cast<double>(sites)), 2))
+                break;
+            left -= scatter.values[found];
+        }
+        scores = product(rest, scatter.vectors.leftCols(found));
+        reliability.resize(found);
+        for (Index k = 0; k < found; ++k) {
+            scores.col(k) /= std::sqrt(scatter.values[k]);
+            reliability[k] = 1 - left / (degrees - static_cast<double>(found)) / scatter.values[k];
+        }
+    }
+
+    Index count() const { return scores.cols(); }
+    Eigen::VectorXd sizes() const { return scatter.values.head(count()).cwiseSqrt(); }
+
+    /// coordinates × factors. An estimated axis is partly noise, so a new sample's score on it is too small
+    /// by the reliability, which this undoes.
+    Eigen::MatrixXd axes() const {
+        return scatter.vectors.leftCols(count()) * reliability.cwiseInverse().asDiagonal();
+    }
+};
+
 } // namespace miracle::prior

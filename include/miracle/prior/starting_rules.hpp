@@ -1,6 +1,7 @@
 #pragma once
 
 #include <miracle/core/statistics/calibration.hpp>
+#include <miracle/core/statistics/outcome_scale.hpp>
 #include <miracle/network/evidence.hpp>
 #include <miracle/prior/rules.hpp>
 #include <miracle/prior/spread.hpp>
@@ -18,12 +19,7 @@ struct TaskInput {
     Eigen::MatrixXd nuisance; ///< covariates and strata
     Indices fold_of;          ///< from 0
 
-    /// The outcome as one number: what the loss would have a constant score follow.
-    Eigen::VectorXd label() const {
-        std::vector<double> slopes(samples.size());
-        loss.evaluate(std::vector<double>(samples.size()), outcome.targets(), {.gradient = slopes});
-        return -centred(slopes) / (standard_deviation(slopes) + 1e-100);
-    }
+    Eigen::VectorXd label() const { return working_label(loss, outcome); }
 };
 
 /// Where a task's score starts: intercept + X · weights + Σ squares · (a pathway's sum)².

@@ -46,8 +46,8 @@ struct EpochRecord {
 };
 
 struct FitOptions {
-    Index top_sites =
-        0; ///< kept per cohort by the paper's t-test filter, which replaces the prior; 0 keeps all
+    /// Kept per cohort by the paper's t-test filter, which replaces the prior; 0 keeps all.
+    Index top_sites = 0;
     OntologyOptions ontology{};
     Architecture architecture{};
     Start start = Start::prior;
@@ -62,9 +62,7 @@ struct FitOptions {
     double variance_shrinkage = 1; ///< the median variance's weight beside each site's own
     PlateauOptions plateau{};
 
-    /// Networks to average, each validating on another fold of the training samples. 0 is one with the prior,
-    /// and
-    /// otherwise five.
+    /// Networks to average, each validating on another fold. 0 is one with the prior, and otherwise five.
     Index ensemble = 0;
     Index validation_folds = 5;
     bool early_stop = true; ///< end a stage that has stalled, and return to its best weights

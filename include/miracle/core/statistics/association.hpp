@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/core/statistics/adjustment.hpp>
+#include <miracle/core/algebra/spectrum.hpp>
 #include <miracle/core/statistics/metrics.hpp>
 #include <miracle/core/support/random.hpp>
 
@@ -8,26 +8,41 @@
 
 namespace miracle {
 
-/// The normal quantiles of the ranks, for a fixed number of values. Ties share their mean rank.
+/// The normal quantiles of the ranks. Ties share their mean rank, and a gap gets 0.
 class NormalScores {
 public:
-    explicit NormalScores(Index count) : by_doubled_rank_(std::max<Index>(2 * count, 1)) {
-        for (Index k = 0; k + 1 < 2 * count; ++k)
-            by_doubled_rank_[k] =
-                normal_quantile(static_cast<double>(k + 1) / static_cast<double>(2 * count));
+    /// Values of this number, without gaps, are quickest.
+    explicit NormalScores(Index count) : count_(count), by_doubled_rank_(std::max<Index>(2 * count, 1)) {
+        for (Index k = 0; k + 1 < 2 * count; ++k) by_doubled_rank_[k] = score(k, count);
     }
 
-    Eigen::VectorXd operator()(Values values) const {
-        Eigen::VectorXd scores(values.size());
-        std::size_t below = 0;
-        for_each_tie(values, [&](std::span<const Index> tie) {
-            for (const Index i : tie) scores[i] = by_doubled_rank_[2 * below + tie.size() - 1];
-            below += tie.size();
-        });
+    Eigen::VectorXd operator()(const Eigen::VectorXd& values) const {
+        std::vector<std::uint64_t> keys; // a float's bits in the order of its value, above its position
+        keys.reserve(values.size());
+        for (Index i = 0; i < values.size(); ++i) {
+            if (is_missing(values[i])) continue;
+            const auto bits = std::bit_cast<std::uint32_t>(static_cast<float>(values[i]) + 0.0F);
+            keys.push_back(std::uint64_t{(bits >> 31U) != 0 ? ~bits : bits | (1U << 31U)} << 32U |
+                           static_cast<std::uint64_t>(i));
+        }
+        std::sort(keys.begin(), keys.end());
+        const Index count = std::ssize(keys);
+        Eigen::VectorXd scores = Eigen::VectorXd::Zero(values.size());
+        for (Index begin = 0, end = 0; begin < count; begin = end) {
+            while (end < count && keys[end] >> 32U == keys[begin] >> 32U) ++end;
+            const double shared =
+                count == count_ ? by_doubled_rank_[begin + end - 1] : score(begin + end - 1, count);
+            for (Index k = begin; k < end; ++k) scores[static_cast<std::uint32_t>(keys[k])] = shared;
+        }
         return scores;
     }
 
 private:
+    static double score(Index doubled_rank, Index count) {
+        return normal_quantile(static_cast<double>(doubled_rank + 1) / static_cast<double>(2 * count));
+    }
+
+    Index count_;
     std::vector<double> by_doubled_rank_;
 };
 
@@ -44,6 +59,14 @@ inline std::vector<double> q_values(Values p) {
 
 inline double two_sided_p(double z) { return std::max(1e-300, 2 * normal_tail(std::abs(z))); }
 
+/// The size of a z with that p-value.
+inline double two_sided_z(double p) { return -normal_quantile(std::clamp(p, 1e-300, 1.0) / 2); }
+
+/// The genomic inflation λ: the median z² over that of the null.
+inline double inflation(Values p) {
+    return std::pow(two_sided_z(median({p.begin(), p.end()})), 2) / 0.454936;
+}
+
 /// The rows of a resample of whole units, with replacement, in ascending order.
 inline Indices bootstrap_rows(const Indices& units, Random& random) {
     const Indices all = distinct(units);
@@ -54,67 +77,111 @@ inline Indices bootstrap_rows(const Indices& units, Random& random) {
     return rows;
 }
 
-/// Tests many features against one label, given covariates. It works on normal scores, so that an
-/// outlier in a small cohort cannot fake a tiny p-value, and on each unit's sum if samples are grouped.
+/// Tests many features against one label, given covariates. It works on normal scores, so that an outlier in
+/// a small cohort cannot fake a tiny p-value, and on each unit's sum if samples are grouped.
 class AssociationTest {
 public:
-    /// `spent_degrees` are degrees of freedom that the features have already lost.
-    AssociationTest(Values labels, bool is_binary, const Eigen::MatrixXd& design, const Indices& units,
-                    Index spent_degrees = 0)
-        : adjustment_(design), scores_(std::ssize(labels)) {
-        label_ = adjustment_.residuals(labels);
-        label_unit_ = is_binary ? 1 : std::sqrt(label_.squaredNorm() / static_cast<double>(labels.size()));
+    struct Result {
+        double z = 0;
+        double slope = 0; ///< per unit of the label
+        double error = 0; ///< the slope's standard error
+        double spread =
+            0; ///< the standard deviation that the covariates and the label leave; 0 if there is no test
+        Eigen::VectorXd scores{}; ///< the feature's normal scores after the covariates, with 0 at its gaps
+    };
+
+    AssociationTest(Values labels, const Eigen::MatrixXd& design, const Indices& units)
+        : nuisance_(orthonormal_span(design)), scores_(std::ssize(labels)),
+          label_(residuals(as_vector(labels), {})), least_squares_(1e-10 * centred(labels).squaredNorm()) {
         const Indices all = distinct(units);
         for (const Index unit : units) unit_of_.push_back(std::ranges::lower_bound(all, unit) - all.begin());
         units_ = std::ssize(all);
-        degrees_ = static_cast<double>(std::ssize(labels) - 2 - spent_degrees) - adjustment_.rank;
-        has_contrast_ =
-            degrees_ >= 1 && units_ >= 3 && label_.squaredNorm() > 1e-12 * as_vector(labels).squaredNorm();
+        Eigen::MatrixXd leverage = Eigen::MatrixXd::Zero(nuisance_.cols(), units_);
+        for (Index i = 0; i < label_.size(); ++i)
+            leverage.col(unit_of_[i]) += label_[i] * nuisance_.row(i).transpose();
+        kept_ = std::max(1e-6, 1 - leverage.squaredNorm() / (label_.squaredNorm() + 1e-300));
     }
 
-    Eigen::VectorXd adjusted(const Eigen::VectorXd& x) const { return adjustment_.residuals(as_values(x)); }
+    /// Orthonormal columns that span a constant and the covariates.
+    const Eigen::MatrixXd& nuisance() const { return nuisance_; }
 
-    /// For an adjusted x: its change from control to case, or per standard deviation of a trait.
-    double slope(const Eigen::VectorXd& x) const {
-        return has_contrast_ ? label_unit_ * x.dot(label_) / label_.squaredNorm() : 0;
-    }
-
-    /// For an adjusted x: its variance once the label is accounted for too.
-    double residual_variance(const Eigen::VectorXd& x) const {
-        return has_contrast_ ? (x - slope(x) / label_unit_ * label_).squaredNorm() / degrees_ : 0;
-    }
-
-    /// Each sample's share of the score statistic, for an adjusted x.
-    Eigen::VectorXd contributions(const Eigen::VectorXd& x) const {
-        return adjusted(scores_(as_values(x))).cwiseProduct(label_);
-    }
-
-    /// The signed normal deviate of an adjusted x, with the statistic's variance multiplied by `inflation`.
-    double z(const Eigen::VectorXd& x, double inflation = 1) const {
-        if (!has_contrast_ || x.squaredNorm() < 1e-14) return 0;
-        const Eigen::VectorXd ranked = adjusted(scores_(as_values(x)));
-        double r = ranked.dot(label_) / (ranked.norm() * label_.norm() + 1e-100);
-        double degrees = degrees_;
-        if (units_ < x.size()) { // a one-sample t-test of the units' sums
-            Eigen::VectorXd sums = Eigen::VectorXd::Zero(units_);
-            for (Index i = 0; i < x.size(); ++i) sums[unit_of_[i]] += ranked[i] * label_[i];
-            r = sums.sum() / (sums.norm() * std::sqrt(units_) + 1e-100) *
-                std::sqrt(degrees_ / static_cast<double>(x.size() - 2));
-            degrees = std::min(degrees, static_cast<double>(units_ - 1));
+    /// samples × (1 + count): the label without the covariates, at length 1, and then as many labels that are
+    /// null by construction, each unit's sign having been drawn at random.
+    Eigen::MatrixXd flipped_labels(Index count, Random random) const {
+        Eigen::MatrixXd labels(label_.size(), 1 + count);
+        labels.col(0) = label_ / (label_.norm() + 1e-100);
+        std::vector<double> signs(units_);
+        for (Index b = 1; b <= count; ++b) {
+            for (double& sign : signs) sign = (random.uniform() < 0.5 ? 1 : -1) / std::sqrt(kept_);
+            for (Index i = 0; i < label_.size(); ++i) labels(i, b) = signs[unit_of_[i]] * labels(i, 0);
         }
-        const double t = r * std::sqrt(degrees / std::max(1 - r * r, 1e-12) / inflation);
-        return std::copysign(normal_quantile(std::max(1e-300, t_two_sided(t, degrees)) / 2), t);
+        return projected_out(nuisance_, labels);
+    }
+
+    /// A feature with gaps is tested on the samples that have it.
+    Result operator()(const Eigen::VectorXd& feature) const {
+        Indices gaps;
+        for (Index i = 0; i < feature.size(); ++i)
+            if (is_missing(feature[i])) gaps.push_back(i);
+        double degrees = static_cast<double>(feature.size() - std::ssize(gaps) - nuisance_.cols() - 1);
+        if (degrees < 1) return {};
+        Eigen::VectorXd x = residuals(feature, gaps);
+        const Eigen::VectorXd y = gaps.empty() ? label_ : residuals(label_, gaps);
+        const double squares = y.squaredNorm();
+        if (squares <= least_squares_ || x.squaredNorm() < 1e-14) return {};
+
+        Result result{.slope = x.dot(y) / squares};
+        const Eigen::VectorXd left = x - result.slope * y;
+        result.spread = left.norm() / std::sqrt(degrees) + 1e-100;
+        result.error = result.spread / std::sqrt(squares);
+        for (const Index i : gaps) x[i] = missing;
+        result.scores = residuals(scores_(x), gaps);
+        double r = result.scores.dot(y) / (result.scores.norm() * y.norm() + 1e-100);
+        if (units_ < x.size()) { // a one-sample t-test of the units' sums
+            const Eigen::VectorXd sums = unit_sums(result.scores, y);
+            const auto count = static_cast<double>((sums.array() != 0).count());
+            r = count < 3 ? 0 : sums.sum() * std::sqrt(kept_ / count) / sums.norm();
+            degrees = std::min(degrees, std::max(1.0, count - 1));
+            result.error = unit_sums(left, y).norm() / (std::sqrt(kept_) * squares);
+        }
+        result.z = std::copysign(
+            two_sided_z(t_two_sided(r * std::sqrt(degrees / std::max(1 - r * r, 1e-12)), degrees)), r);
+        return result;
     }
 
 private:
-    Adjustment adjustment_;
+    /// Of a regression on the nuisance among the rows that are no gaps, which get 0. Each round fills the
+    /// gaps with the last fit.
+    Eigen::VectorXd residuals(Eigen::VectorXd x, const Indices& gaps) const {
+        const auto centre = [&] {
+            for (const Index i : gaps) x[i] = 0;
+            x.array() -= x.sum() / static_cast<double>(x.size() - std::ssize(gaps));
+            for (const Index i : gaps) x[i] = 0;
+        };
+        centre();
+        for (int round = 0; nuisance_.cols() > 1 && round < 50; ++round) {
+            const double before = x.squaredNorm();
+            for (Index k = 0; k < nuisance_.cols(); ++k) x -= nuisance_.col(k).dot(x) * nuisance_.col(k);
+            centre();
+            if (gaps.empty() || before - x.squaredNorm() <= 1e-6 * before) break;
+        }
+        return x;
+    }
+
+    Eigen::VectorXd unit_sums(const Eigen::VectorXd& x, const Eigen::VectorXd& y) const {
+        Eigen::VectorXd sums = Eigen::VectorXd::Zero(units_);
+        for (Index i = 0; i < x.size(); ++i) sums[unit_of_[i]] += x[i] * y[i];
+        return sums;
+    }
+
+    Eigen::MatrixXd nuisance_;
     NormalScores scores_;
     Eigen::VectorXd label_;
-    double label_unit_;
+    double least_squares_;
     Indices unit_of_;
     Index units_;
-    double degrees_;
-    bool has_contrast_;
+    double kept_; ///< the share of the units' variance that fitting the nuisance leaves; all of it, for
+                  ///< strata within units
 };
 
 } // namespace miracle

@@ -5,6 +5,7 @@
 #include <Eigen/Core>
 #include <unsupported/Eigen/SpecialFunctions>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -26,6 +27,26 @@ inline double f_tail(double f, double numerator, double denominator) {
 inline double chi_squared_tail(double x, double degrees) {
     return x <= 0 ? 1 : Eigen::numext::igammac(degrees / 2, x / 2);
 }
+
+/// P(Q > x) for a positive quadratic form in normals, known by its first three cumulants. All the skewness is
+/// put into one χ² on one degree, beside a normal: of the forms with those cumulants, that has the heaviest
+/// far tail.
+inline double quadratic_tail(double x, double mean, double variance, double third) {
+    if (variance <= 1e-12 * mean * mean) return 1;
+    const double largest =
+        std::min(std::cbrt(std::max(third, 2 * variance * variance / mean) / 8), std::sqrt(variance / 2));
+    const double rest = std::sqrt(std::max(0.0, variance - 2 * largest * largest));
+    constexpr double step = 0.25;
+    double tail = 0;
+    for (int k = -24; k <= 24 + std::min(120.0, rest / largest / step); ++k) {
+        const double left = (x - mean + largest - rest * k * step) / largest;
+        tail += std::exp(-k * k * step * step / 2) * (left > 0 ? std::erfc(std::sqrt(left / 2)) : 1);
+    }
+    return std::clamp(tail * step / std::sqrt(2 * std::numbers::pi), 1e-300, 1.0);
+}
+
+/// The chance that the smallest of `count` p-values is this small, by Šidák's rule.
+inline double smallest_of(double p, double count) { return p >= 1 ? 1 : -std::expm1(count * std::log1p(-p)); }
 
 /// P(|T| > |t|)
 inline double t_two_sided(double t, double degrees) { return f_tail(t * t, 1, degrees); }

@@ -49,6 +49,13 @@ inline void check_outcome(const Family& family, const Outcome& outcome, const st
         fail(what, " has a single class: all ", flags.size(), " rows are ", ones == 0 ? "controls" : "cases");
 }
 
+/// Any scaled outcome as one standardised number: what its loss would have a constant score follow.
+inline Eigen::VectorXd working_label(const AnyLoss& loss, const Outcome& outcome) {
+    std::vector<double> slopes(outcome.size());
+    loss.evaluate(std::vector<double>(outcome.size()), outcome.targets(), {.gradient = slopes});
+    return centred(slopes) / -(standard_deviation(slopes) + 1e-100);
+}
+
 /// An outcome's scaling, by its family's rule. A model learns a score s under `loss` on scaled(outcome), and
 /// reports intercept + slope · s.
 struct OutcomeScale {
