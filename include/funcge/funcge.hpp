@@ -5,5 +5,6 @@
 #include <funcge/basis/named.hpp>
 #include <funcge/inference/tables.hpp>
 #include <funcge/penalty/named.hpp>
+#include <funcge/scan/scan.hpp>
 #include <funcge/simulation/designs.hpp>
 #include <miracle/core/support/version.hpp>

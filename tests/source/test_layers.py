@@ -37,9 +37,11 @@ BELOW = {
     "funcge/solvers": "funcge/data funcge/penalty",
     "funcge/networks": "funcge/solvers",
     "funcge/tuning": "funcge/networks",
-    "funcge/inference": "funcge/tuning",
-    "funcge/io": "miracle/formats funcge/networks funcge/simulation",
-    "funcge": "funcge/inference funcge/io",
+    "funcge/mixed": "funcge/solvers",
+    "funcge/inference": "funcge/tuning funcge/mixed",
+    "funcge/scan": "funcge/inference",
+    "funcge/io": "miracle/formats funcge/scan funcge/simulation",
+    "funcge": "funcge/io",
 }
 FOR_MODELS = r"[a-z_]+|(unsupported/)?Eigen/\w+|xtensor/.*|omp\.h|immintrin\.h|sys/mman\.h|unistd\.h"
 MODELS = ["miracle/miracle.hpp", "funcge/funcge.hpp"]

@@ -201,10 +201,13 @@ std::string to_svg(const Chart& chart) {
                     "stroke-width='.7'");
         canvas.text(x.from - 6, y(tick) + 4, concat(std::setprecision(5), tick), "end", "font-size='11'");
     }
-    for (const double tick : chart.x_names.empty() ? x.ticks(chart.is_wide ? 12 : 6) : Numbers{}) {
+    for (const double tick :
+         chart.x_names.empty() && chart.x_ticks.empty() ? x.ticks(chart.is_wide ? 12 : 6) : Numbers{}) {
         canvas.line(x(tick), y.from, x(tick), y.from + 4, "#444");
         canvas.text(x(tick), y.from + 17, concat(std::setprecision(7), tick), "middle", "font-size='11'");
     }
+    for (const auto& [at, label] : chart.x_ticks)
+        canvas.text(x(at), y.from + 17, shortened(label, 6), "middle", "font-size='11'");
     for (std::size_t k = 0; k < chart.x_names.size(); ++k)
         canvas.turned_text(x(static_cast<double>(k)) + 3, y.from + 11, shortened(chart.x_names[k], 12), "end",
                            -55);

@@ -31,6 +31,7 @@ struct Chart {
     miracle::Names x_names{};    ///< if given, labels for x = 0, 1, ...
     bool is_unit_square = false; ///< both axes run from 0 to 1, with the diagonal
     bool is_wide = false;
+    std::vector<std::pair<double, std::string>> x_ticks{}; ///< if given, instead of numbers
 };
 
 struct HeatMap {

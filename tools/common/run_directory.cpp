@@ -10,7 +10,8 @@ using miracle::io::Path;
 bool is_result(const Path& table) {
     if (!std::filesystem::is_regular_file(table)) return false;
     const std::string start = miracle::io::BinaryFile(table).read(0, 32);
-    return std::ranges::any_of(std::array{"stage\tepoch\t", "task\t", "term\t", "form\tbasis_size",
+    return std::ranges::any_of(std::array{"stage\tepoch\t", "task\t", "term\t", "chr\tfrom\t",
+                                          "chr\tposition\tid\tallele", "form\tbasis_size",
                                           "time\tcumulative_hazard", "sample\tfold\tprediction"},
                                [&](const char* header) { return start.starts_with(header); });
 }
@@ -45,7 +46,7 @@ void RunDirectory::finish(Json metrics, const Report& report) {
     std::vector<std::pair<Path, Path>> renamings;
     for (const auto& table :
          miracle::io::split_list("cell_fractions similarity history fitted predictions pathways "
-                                 "genes sites effects scalars tuning baseline tests",
+                                 "genes sites effects scalars tuning baseline tests loci windows variants",
                                  " "))
         if (is_left_over(table + ".tsv") && is_result(path() / (table + ".tsv"))) {
             const Path& to =

@@ -31,6 +31,12 @@ struct FitArguments {
     Names covariates;
     Names categorical;
     std::string group;
+    std::string covar;
+    std::string entry;
+    std::vector<double> landmark; ///< one, or none
+    std::string kinship;          ///< a file, "genome" or "none"
+    std::string regions;
+    funcge::ScanOptions scan;
 
     funcge::FitOptions options;
     funcge::NamedBases bases;
@@ -64,6 +70,7 @@ struct SimulateArguments {
 void fit(const FitArguments& arguments, Invocation& invocation);
 void cross_validate(const FitArguments& arguments, Invocation& invocation);
 void explain(const FitArguments& arguments, Invocation& invocation);
+void scan(const FitArguments& arguments, Invocation& invocation);
 void predict(const PredictArguments& arguments, Invocation& invocation);
 void simulate(const SimulateArguments& arguments, Invocation& invocation);
 

@@ -5,10 +5,10 @@ namespace tools {
 using namespace funcge;
 
 Fitting::Fitting(const FitArguments& arguments, const Names& outputs, const std::string& activity,
-                 Invocation& invocation)
+                 Invocation& invocation, const std::string& usual_kinship)
     : options(arguments.options), loss(loss_of(family_named(arguments.family), arguments.ties)),
       bases(arguments.bases), approximation(approximation_named(arguments.approximation)),
-      out(arguments.out, outputs, reading(invocation, arguments.input)) {
+      out(arguments.out, outputs, reading(invocation, arguments)) {
     require(arguments.degree.size() <= 1, "--degree takes one number");
     if (!arguments.degree.empty())
         bases.splines.degree = static_cast<int>(std::clamp<Index>(arguments.degree[0], -1, max_basis_size));
@@ -21,7 +21,9 @@ Fitting::Fitting(const FitArguments& arguments, const Names& outputs, const std:
     options.seed = invocation.seed;
     options.execution = invocation.execution;
     options.validate();
-    named = read_data(arguments, invocation.console);
+    Names samples;
+    std::tie(named, samples) = read_data(arguments, invocation.console);
+    kinship = read_kinship(arguments.kinship.empty() ? usual_kinship : arguments.kinship, arguments, samples);
     options.progress = invocation.console.progress(activity);
 }
 

@@ -16,10 +16,11 @@ public:
     funcge::AnyApproximation approximation;
     RunDirectory out;
     funcge::io::NamedData named;
+    std::shared_ptr<const funcge::Kinship> kinship;
 
     /// `outputs` are the names that the command writes, and `activity` labels its progress.
     Fitting(const FitArguments& arguments, const Names& outputs, const std::string& activity,
-            Invocation& invocation);
+            Invocation& invocation, const std::string& usual_kinship = "none");
 };
 
 } // namespace tools

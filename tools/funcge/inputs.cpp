@@ -1,6 +1,7 @@
 #include "inputs.hpp"
 
 #include <funcge/io/genotypes.hpp>
+#include <funcge/io/kinship_files.hpp>
 
 namespace tools {
 
@@ -49,35 +50,86 @@ io::NamedInput read_input(const InputArguments& arguments, const Panel& trained,
     return genotypes;
 }
 
-io::NamedData read_data(const FitArguments& arguments, Console& console) {
+Invocation& reading(Invocation& invocation, const FitArguments& arguments) {
+    if (!io::is_one_of(arguments.kinship, {"", "genome", "none"}))
+        for (const io::Path& file : io::kinship_files(arguments.kinship)) invocation.inputs.push_back(file);
+    return reading(invocation, arguments.input);
+}
+
+std::shared_ptr<const Kinship> read_kinship(const std::string& choice, const FitArguments& arguments,
+                                            const Names& samples) {
+    if (choice.empty() || choice == "none") return {};
+    if (choice != "genome") return io::read_kinship(choice, samples);
+    const InputArguments& input = arguments.input;
+    const bool is_possible = !input.genotypes.empty() && io::is_genome(input.genotypes);
+    require(is_possible || arguments.kinship.empty(),
+            "--kinship genome needs --genotypes as a .bed, VCF or BCF");
+    if (!is_possible) return {};
+    return Kinship::of(std::get<Genome>(io::open_genome(input.genotypes, {{}, input.calls_only}).input),
+                       io::Region::parse(input.region).chromosome);
+}
+
+std::string kinship_sentence(bool has_kinship, const FitArguments& arguments) {
+    if (has_kinship)
+        return concat("Relatives were allowed for, by the kinship of ",
+                      io::is_one_of(arguments.kinship, {"", "genome"}) ? "the other chromosomes"
+                                                                       : arguments.kinship,
+                      ".");
+    return concat("The samples were taken as unrelated",
+                  arguments.group.empty() ? "" : ", but for their groups",
+                  "; among relatives, give --kinship.");
+}
+
+std::pair<io::NamedData, Names> read_data(const FitArguments& arguments, Console& console, bool is_scan) {
+    require(arguments.landmark.size() <= 1, "--landmark takes one time");
     const Family family = family_named(arguments.family);
     require(family.range == Range::flag || family.range == Range::time ||
                 arguments.cases.size() + arguments.controls.size() == 0,
             "--case and --control do not go with --family ", family.name);
     for (const auto& column : arguments.categorical)
         require(std::ranges::count(arguments.exposures, column) +
-                        std::ranges::count(arguments.covariates, column) >
-                    0,
+                            std::ranges::count(arguments.covariates, column) >
+                        0 ||
+                    !arguments.covar.empty(),
                 "--categorical names '", column, "', which is in neither --env nor --adjust");
-    const io::Table phenotypes = io::read_phenotypes(arguments.input.pheno);
+    io::Table phenotypes = io::read_phenotypes(arguments.input.pheno);
     phenotypes.text(arguments.outcome); // fails before the long read
-    require(std::ranges::count(arguments.exposures, "main") == 0,
-            "an exposure cannot be named 'main', which the results use");
-    io::NamedData named = io::join(read_input(arguments.input, {}, console), phenotypes,
+    for (const auto& name : arguments.exposures)
+        require(name != "main" && (name != "joint" || !is_scan), "an exposure cannot be named '", name,
+                "', which the results use");
+    io::NamedInput input = is_scan
+                               ? io::open_genome(arguments.input.genotypes, {{}, arguments.input.calls_only})
+                               : read_input(arguments.input, {}, console);
+    Names samples = input.samples;
+    Names covariates = arguments.covariates;
+    if (!arguments.covar.empty())
+        for (const auto& name : io::add_columns(phenotypes, io::read_phenotypes(arguments.covar), input))
+            if (arguments.covariates.empty() && std::ranges::count(arguments.exposures, name) == 0 &&
+                name != arguments.group)
+                console.note("adjusting for '" + covariates.emplace_back(name) + "'");
+    io::NamedData named = io::join(std::move(input), phenotypes,
                                    {family,
                                     arguments.outcome,
                                     arguments.event,
                                     {arguments.cases, arguments.controls},
                                     arguments.exposures,
-                                    arguments.covariates,
+                                    covariates,
                                     arguments.categorical,
-                                    arguments.group},
+                                    arguments.group,
+                                    arguments.entry},
                                    console.notes());
+    for (const double time : arguments.landmark) {
+        console.note(concat(
+            "left out ",
+            std::ranges::count_if(named.data.outcome.values(), [&](double own) { return own <= time; }),
+            " rows that were not followed past the landmark"));
+        named.data = at_landmark(std::move(named.data), time);
+    }
     for (const auto* variables : {&named.data.exposures, &named.data.covariates})
         for (const Variable& variable : *variables)
             if (variable.is_categorical())
                 console.note(concat("'", variable.name, "' is read as categories"));
-    return named;
+    return {std::move(named), std::move(samples)};
 }
 
 } // namespace tools

@@ -51,8 +51,7 @@ void declare_tuning(Options& options, FitArguments& a) {
     options.add("--tolerance T", o.network.tolerance, "It has converged once no parameter moves further");
 }
 
-void declare_data(Options& options, FitArguments& a) {
-    declare_input(options, a.input);
+void declare_phenotypes(Options& options, FitArguments& a) {
     options.input("--pheno FILE", a.input.pheno, "Sample ids, outcomes, exposures and covariates").required();
     options.add("--outcome COLUMN", a.outcome, "The trait, the class or the time").required();
     options.choice("--family NAME", a.family, miracle::family_names, "The kind of outcome").required();
@@ -63,7 +62,30 @@ void declare_data(Options& options, FitArguments& a) {
     options.add("--env A,B", a.exposures, "Exposures, which interact with the genes");
     options.add("--adjust C,D", a.covariates, "Covariates, which interact only with the exposures");
     options.add("--categorical A,B", a.categorical, "Columns whose numbers are only names");
-    options.add("--group COLUMN", a.group, "Keep rows with the same value in one fold");
+    options.add("--group COLUMN", a.group, "Rows with the same value are related, and share a fold");
+    options.input("--covar FILE", a.covar, "More columns, a row per sample; without --adjust, all adjust");
+    options.add("--entry COLUMN", a.entry, "For cox: the time after which a row is at risk");
+    options.input(
+        "--kinship FILE|genome|none", a.kinship,
+        "A GCTA, GEMMA or PLINK matrix, or the other chromosomes; scan and explain use those by default");
+}
+
+void declare_data(Options& options, FitArguments& a) {
+    declare_input(options, a.input);
+    declare_phenotypes(options, a);
+    options.add("--landmark T", a.landmark,
+                "For cox: use curves up to T, and the rows still followed after it");
+}
+
+void declare_scan(Options& options, FitArguments& a) {
+    options.input("--genotypes FILE", a.input.genotypes, "PLINK .bed, VCF or BCF").required();
+    options.flag("--calls-only", a.input.calls_only, "Use a VCF's GT although it has DS");
+    declare_phenotypes(options, a);
+    options.add("--window BP", a.scan.window, "The windows' length; 0 holds about 50 variants");
+    options.input("--regions BED", a.regions, "Test these, such as genes, instead of even windows");
+    options.add("--min-frequency F", a.scan.min_frequency, "Leave out variants with a rarer minor allele");
+    options.add("--max-missing F", a.scan.max_missing,
+                "Leave out variants with a larger share of missing calls");
 }
 
 void declare_fit(Options& options, FitArguments& a) {
@@ -74,6 +96,8 @@ void declare_fit(Options& options, FitArguments& a) {
 void declare_cv(Options& options, FitArguments& a) {
     declare_data(options, a);
     options.add("--folds K", a.cv.folds, "Folds");
+    options.flag("--no-baselines", a.cv.baselines,
+                 "Leave out the models without genes and without interactions", false);
     declare_tuning(options, a);
 }
 
@@ -111,7 +135,8 @@ int main(int argc, char** argv) {
     using namespace tools;
     return run_program(
         "funcge", "Finds where along the genome genes and environment interact.",
-        {command("fit", "Fit a model and report its effects", declare_fit, tools::fit),
+        {command("scan", "Test every window of the genome", declare_scan, tools::scan),
+         command("fit", "Fit a model and report its effects", declare_fit, tools::fit),
          command("cv", "Cross-validate the whole procedure", declare_cv, tools::cross_validate),
          command("explain", "Fit, with confidence bands and tests", declare_explain, tools::explain),
          command("predict", "Apply a saved model", declare_predict, tools::predict),

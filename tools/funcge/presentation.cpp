@@ -33,6 +33,15 @@ Json data_json(const Fitting& run, const Indices& used, const Invocation& invoca
     return metrics;
 }
 
+Json null_json(const NullSummary& null) {
+    Json json{{"kinship", !null.has_kinship ? "none"
+                          : null.is_mixed   ? "random effect"
+                                            : "axes"},
+              {"rescaled", null.is_rescaled}};
+    for (const auto& [component, share] : null.variances) json["variance_components"][component] = share;
+    return json;
+}
+
 Names fit_outputs(const FitArguments& arguments, const Names& more) {
     Names names{"model.funcge", "effects.tsv", "scalars.tsv", "tuning.tsv"};
     if (family_named(arguments.family).range == Range::time) names.emplace_back("baseline.tsv");
@@ -48,7 +57,7 @@ std::pair<Json, Report> present(Fitting& run, const FitArguments& arguments, con
         fitted.choice.basis_size > 0 ? concat(" on ", fitted.choice.basis_size, " basis functions") : "",
         fitted.choice.lambda > 0 ? "" : ", without selection"));
     io::save_model(model, run.out.add("model.funcge"));
-    run.out.add_table("scalars.tsv", scalars_table(model));
+
     run.out.add_table("tuning.tsv", tuning_table(fitted));
     if (model.family.range == Range::time) run.out.add_table("baseline.tsv", baseline_table(model));
 
@@ -67,10 +76,9 @@ std::pair<Json, Report> present(Fitting& run, const FitArguments& arguments, con
     if (!fitted.converged)
         invocation.console.note(report.conclusions.emplace_back(
             "The fit did not converge, so its effects may be far from their best values."));
-    for (Index term = 0; term < std::ssize(model.effects.terms); ++term)
-        report.conclusions.push_back(describe_term(model, term));
+
     report.sections = {
-        effects_section(model, bands), scalars_section(model),
+        effects_section(model, bands), scalars_section(model, bands.scalar_errors),
         prediction_section(
             "Fit",
             concat("The ", model.family.metric.label, " is ", fixed(score), " on the ", fitted.rows.size(),

@@ -12,11 +12,13 @@ Json choice_json(const funcge::Choice& choice);
 /// The provenance, the family, and which rows were left out.
 Json data_json(const Fitting& run, const funcge::Indices& used, const Invocation& invocation);
 
+Json null_json(const funcge::NullSummary& null);
+
 /// The files of `fit`, and then `more`.
 Names fit_outputs(const FitArguments& arguments, const Names& more = {});
 
-/// Writes a fit's files but for effects.tsv, and returns its metrics and its report for the command to
-/// finish.
+/// Writes a fit's files but for effects.tsv and scalars.tsv, and returns its metrics and its report for the
+/// command to finish.
 std::pair<Json, Report> present(Fitting& run, const FitArguments& arguments, const funcge::Fit& fitted,
                                 const Bands& bands, Invocation& invocation);
 

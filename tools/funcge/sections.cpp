@@ -32,13 +32,13 @@ Chart curve_chart(const Model& model, const Bands& bands, Index term) {
                 .x_label = is_genomic(model) ? "Chromosome " + model.projection.panel.chromosome + " (Mb)"
                                              : "Position",
                 .y_label = is_genomic(model) ? "Effect per minor allele and Mb" : "Effect",
-                .shade_label = "estimated as exactly zero",
+                .shade_label = "95% interval of the peak",
                 .is_wide = true};
-    for (Index i = 0; i < curve.size(); ++i) {
-        if (curve[i] == 0 && (i == 0 || curve[i - 1] != 0)) chart.shaded.emplace_back(x[i], x[i]);
-        if (curve[i] == 0) chart.shaded.back().second = x[i];
-    }
-    std::erase_if(chart.shaded, [](const auto& stretch) { return stretch.first == stretch.second; });
+    const std::string& name = model.effects.terms[term];
+    for (const Locus& locus : bands.loci)
+        if (name == locus.term || name.starts_with(locus.term + "="))
+            chart.shaded.emplace_back(std::max(x.front(), locus.range.from / unit),
+                                      std::min(x.back(), locus.range.to / unit));
     if (bands.level > 0)
         chart.series.push_back(
             thinned({concat(100 * bands.level, "% pointwise band"), Mark::band, term == 0 ? 0 : 1,
@@ -94,7 +94,9 @@ Section effects_section(const Model& model, const Bands& bands) {
     Section section{
         "Effects",
         "In the data's units. The main effect holds where every exposure is zero or at its first level. "
-        "Correlated neighbours share an effect, so a peak marks a region and not a cause."};
+        "Correlated neighbours share an effect, so a peak marks a region and not a cause. An estimate of "
+        "zero means that nothing was selected there, not that there is no effect; only a narrow band says "
+        "that."};
     if (model.predictor.form > Form::index)
         section.text += " The model is a free network, and these are its mean derivatives.";
     for (Index term = 0; term < std::ssize(model.effects.terms); ++term) {
@@ -116,12 +118,40 @@ Section effects_section(const Model& model, const Bands& bands) {
     return section;
 }
 
-Section scalars_section(const Model& model) {
+std::string describe_locus(const Locus& locus) {
+    const auto megabases = [](double position) { return fixed(position / 1e6, 3); };
+    return concat("Its peak is at ", locus.chromosome, ":", megabases(locus.lead.position),
+                  " Mb (95% interval ", megabases(locus.range.from), " to ", megabases(locus.range.to), ").");
+}
+
+Section loci_section(const std::vector<Locus>& loci) {
+    Section section{"Loci",
+                    "Each lead variant's effect per minor allele, with a 95% interval: in the outcome's "
+                    "units, or as a log odds, rate or hazard ratio. A lead is chosen for its size, so a "
+                    "barely significant effect runs high.",
+                    {{"term", "lead variant", "explained", "environment", "effect"}}};
+    for (const Locus& locus : loci)
+        for (const AlleleEffect& found : locus.effects) {
+            Names& row = section.table.emplace_back(
+                Names{locus.term, concat(locus.chromosome, ":", locus.lead.position, " ", locus.lead.counted),
+                      fixed(100 * locus.explained, 1) + "%", found.environment,
+                      concat(significant(found.effect), " (", significant(found.lower), " to ",
+                             significant(found.upper), ")")});
+            if (&found != locus.effects.data()) std::fill_n(row.begin(), 3, "");
+        }
+    return section;
+}
+
+Section scalars_section(const Model& model, const VectorXd& errors) {
     Section section{"Exposures and covariates",
                     "Their own effects, where the genetic input is zero.",
                     {{"term", "estimate"}}};
     for (Index k = model.first_scalar(); k < std::min<Index>(model.effects.scalars.size(), 100); ++k)
-        section.table.push_back({model.effects.scalar_names[k], significant(model.effects.scalars[k])});
+        section.table.push_back(
+            {model.effects.scalar_names[k], significant(model.effects.scalars[k]) +
+                                                (errors.size() == 0 || is_missing(errors[k])
+                                                     ? ""
+                                                     : " (standard error " + significant(errors[k]) + ")")});
     return section;
 }
 

@@ -3,6 +3,7 @@
 #include <funcge/basis/basis.hpp>
 #include <funcge/family/families.hpp>
 
+#include <memory>
 #include <variant>
 
 namespace funcge {
@@ -51,7 +52,34 @@ struct Genes {
     MatrixXd values; ///< samples × genes
 };
 
-using Input = std::variant<Curves, Sequences, Expansions, Callables, Genotypes, Genes>;
+/// Genotypes on any number of chromosomes, which need not fit in memory. It is the input of a scan.
+struct Genome {
+    /// Writes the variant's dosage for each sample; valid during the visit.
+    using Reader = std::function<void(std::span<double>)>;
+    using Visitor = std::function<void(const std::string& chromosome, const Variant&, const Reader&)>;
+
+    Index samples;
+    std::function<void(const Visitor&)> for_each; ///< goes through the variants, chromosome by chromosome
+
+    static Genome of(std::vector<Genotypes> chromosomes) {
+        require(!chromosomes.empty(), "a genome needs a chromosome");
+        const Index samples = chromosomes[0].dosages.rows();
+        for (const Genotypes& one : chromosomes)
+            require(one.dosages.rows() == samples && one.dosages.cols() == std::ssize(one.variants),
+                    "chromosome ", one.chromosome,
+                    " needs a row for each sample and a column for each variant");
+        return {samples, [all = std::make_shared<std::vector<Genotypes>>(std::move(chromosomes))](
+                             const Visitor& visit) {
+                    for (const Genotypes& one : *all)
+                        for (Index j = 0; j < one.dosages.cols(); ++j)
+                            visit(one.chromosome, one.variants[j], [&](std::span<double> out) {
+                                std::ranges::copy(column(one.dosages, j), out.begin());
+                            });
+                }};
+    }
+};
+
+using Input = std::variant<Curves, Sequences, Expansions, Callables, Genotypes, Genes, Genome>;
 
 /// Copies an xtensor array, or any other with shape() and (row, column), for the structs above.
 template <class Array>
@@ -85,6 +113,7 @@ inline std::pair<const MatrixXd*, Index> table_of(const Input& input) {
 inline Index sample_count(const Input& input) {
     if (const auto* sequences = std::get_if<Sequences>(&input)) return std::ssize(*sequences);
     if (const auto* callables = std::get_if<Callables>(&input)) return std::ssize(callables->functions);
+    if (const auto* genome = std::get_if<Genome>(&input)) return genome->samples;
     return detail::table_of(input).first->rows();
 }
 
@@ -112,6 +141,28 @@ struct Data {
     Index rows() const { return samples.empty() ? sample_count(input) : std::ssize(samples); }
     Indices samples_of(const Indices& positions) const {
         return samples.empty() ? positions : take(samples, positions);
+    }
+
+    /// Each of these rows' unit: rows of one sample or one group share it.
+    Indices units(const Indices& positions) const {
+        miracle::Units linked(std::ssize(positions));
+        Names keys;
+        for (const Index sample : samples_of(positions)) keys.push_back(std::to_string(sample));
+        linked.link(keys);
+        if (!groups.empty()) linked.link(take(groups, positions));
+        return linked.numbers();
+    }
+
+    /// The usable rows, of which fitting needs ten.
+    Indices complete(const Indices& positions) const {
+        Indices kept = usable(positions, true);
+        if (kept.size() < 10)
+            fail("only ", kept.size(), " of ", positions.size(),
+                 " rows are complete, and at least 10 are needed",
+                 kept.size() < positions.size()
+                     ? "; one has " + gap(*std::ranges::mismatch(positions, kept).in1, true)
+                     : "");
+        return kept;
     }
 
     /// Why a row cannot be used, or nothing.

@@ -1,20 +1,60 @@
 #pragma once
 
+#include <funcge/inference/score_tests.hpp>
 #include <funcge/tuning/fit.hpp>
 
 namespace funcge {
 
 struct CvOptions {
     Index folds = 5;
+    bool baselines = true;
+    std::shared_ptr<const Kinship> kinship{}; ///< if set, each fold's training rows lose their polygenic part
+};
+
+/// A simpler model on the same folds.
+struct CvBaseline {
+    std::string name; ///< "no_genes" or "no_interactions"
+    std::vector<double> predictions;
+    double score;
+    Interval lead; ///< a 95% interval of the full model's score less this one's
 };
 
 struct CrossValidation {
     Indices rows; ///< the complete ones
     Indices folds;
-    std::vector<double> predictions; ///< a log hazard is relative to the mean of its fold's training rows
-    std::vector<Choice> choices;     ///< by fold
-    double score;                    ///< the family's metric; see held_out_metric()
+    std::vector<double> predictions;     ///< a log hazard is relative to the mean of its fold's training rows
+    std::vector<Choice> choices;         ///< by fold
+    double score;                        ///< the family's metric; see held_out_metric()
+    Interval interval{missing, missing}; ///< 95%, over resamples of the held-out samples or groups
+    std::vector<CvBaseline> baselines{};
 };
+
+namespace detail {
+inline void add_intervals(CrossValidation& result, const Data& data, const Family& family) {
+    const Indices units = data.units(result.rows);
+    const Outcome outcome = data.outcome.rows(result.rows);
+    const auto interval = [&](const std::vector<double>* baseline, double centre) {
+        Random random(1);
+        std::vector<double> scores;
+        for (int resample = 0; resample < 200; ++resample) {
+            const Indices rows = miracle::bootstrap_rows(units, random);
+            const Outcome own = outcome.rows(rows);
+            if (std::ranges::count(own.values(), own.values()[0]) == own.size()) continue;
+            const auto score = [&](const std::vector<double>& all) {
+                return held_out_metric(family, take(all, rows), own, take(result.folds, rows));
+            };
+            if (const double found = score(result.predictions) - (baseline != nullptr ? score(*baseline) : 0);
+                !is_missing(found))
+                scores.push_back(found);
+        }
+        const double half = 1.96 * standard_deviation(scores);
+        return Interval{centre - half, std::min(baseline != nullptr ? 1e300 : 1, centre + half)};
+    };
+    result.interval = interval(nullptr, result.score);
+    for (CvBaseline& baseline : result.baselines)
+        baseline.lead = interval(&baseline.predictions, result.score - baseline.score);
+}
+} // namespace detail
 
 /// Every choice, the counted alleles included, is made again inside each fold.
 template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,
@@ -28,28 +68,55 @@ CrossValidation cross_validate(const Data& data, const FitOptions& options = {},
                            std::vector<double>(sample.rows().size()),
                            {},
                            0};
+    if (cv.baselines) result.baselines.push_back({"no_genes", result.predictions, 0, {}});
+    if (cv.baselines && !data.exposures.empty())
+        result.baselines.push_back({"no_interactions", result.predictions, 0, {}});
     miracle::ProgressMeter meter(options.progress, static_cast<double>(cv.folds));
     result.choices.resize(cv.folds);
     miracle::parallel_jobs(options.execution, cv.folds, [&](Index fold) {
         const miracle::Split split = miracle::split_at(result.folds, fold);
-        FitOptions inner = options;
-        inner.progress = meter.part();
-        try {
-            const Fit fitted =
-                fit_rows<T>(data, take(result.rows, split.kept), inner, loss, bases, approximation);
+        const Indices kept = take(result.rows, split.kept);
+        const auto predict = [&](const Data& source, const FitOptions& settings,
+                                 std::vector<double>& predictions) {
+            const Fit fitted = fit_rows<T>(source, kept, settings, loss, bases, approximation);
             VectorXd predicted =
-                fitted.model.predict(data, {take(result.rows, split.held_out),
-                                            miracle::Coding::Unseen::average, options.execution});
+                fitted.model.predict(source, {take(result.rows, split.held_out),
+                                              miracle::Coding::Unseen::average, options.execution});
             if (loss.family().range == Range::time)
-                predicted.array() -= fitted.model.predict(data, {.rows = fitted.rows}).mean();
-            for (Index i = 0; i < predicted.size(); ++i) result.predictions[split.held_out[i]] = predicted[i];
-            result.choices[fold] = fitted.choice;
+                predicted.array() -= fitted.model.predict(source, {.rows = fitted.rows}).mean();
+            for (Index i = 0; i < predicted.size(); ++i) predictions[split.held_out[i]] = predicted[i];
+            return fitted.choice;
+        };
+        try {
+            Data own = allowing_for(cv.kinship, data, kept, loss, options.execution);
+            FitOptions inner = options;
+            inner.progress = meter.part();
+            result.choices[fold] = predict(own, inner, result.predictions);
+            if (!cv.baselines) return;
+            // A ridge this strong holds every genetic effect at zero.
+            predict(own,
+                    {.basis_sizes = {8},
+                     .ridges = {1e12},
+                     .smoothness = {0},
+                     .interaction_shrinkage = {1},
+                     .lambdas = {0},
+                     .forms = {Form::linear},
+                     .execution = options.execution},
+                    result.baselines[0].predictions);
+            if (own.exposures.empty()) return;
+            append(own.covariates, std::exchange(own.exposures, {}));
+            inner.progress = {};
+            inner.forms = {Form::linear};
+            predict(own, inner, result.baselines[1].predictions);
         } catch (const DataError& error) {
             fail("without fold ", fold + 1, ", ", error.what());
         }
     });
-    result.score =
-        held_out_metric(loss.family(), result.predictions, data.outcome.rows(result.rows), result.folds);
+    const Outcome outcome = data.outcome.rows(result.rows);
+    result.score = held_out_metric(loss.family(), result.predictions, outcome, result.folds);
+    for (CvBaseline& baseline : result.baselines)
+        baseline.score = held_out_metric(loss.family(), baseline.predictions, outcome, result.folds);
+    detail::add_intervals(result, data, loss.family());
     return result;
 }
 

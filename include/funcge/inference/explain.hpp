@@ -9,6 +9,8 @@ namespace funcge {
 struct ExplainOptions {
     Index resamples = 60; ///< each is tuned afresh; 0 gives the tests without bands
     double level = 0.95;
+    std::shared_ptr<const Kinship>
+        kinship{}; ///< from outside the region; without it, the samples are taken as unrelated
 };
 
 struct Explanation {
@@ -17,7 +19,10 @@ struct Explanation {
     // Like fit.model.reported_effects(): positions or genes × terms. Missing without resamples.
     MatrixXd lower{};
     MatrixXd upper{};
-    MatrixXd selected{}; ///< the share of resamples in which the effect is not zero
+    MatrixXd selected{};       ///< the share of resamples in which the effect is not zero
+    VectorXd scalar_errors{};  ///< of fit.model.effects.scalars
+    std::vector<Locus> loci{}; ///< for genotypes: of each term with p < 0.05
+    NullSummary null{};
 };
 
 namespace detail {
@@ -25,11 +30,12 @@ namespace detail {
 struct EffectPair {
     MatrixXd chosen;
     MatrixXd unselected;
+    VectorXd scalars;
 
     static EffectPair of(Model model, Effects unselected) {
         MatrixXd chosen = model.reported_effects();
-        model.effects = std::move(unselected);
-        return {std::move(chosen), model.reported_effects()};
+        std::swap(model.effects, unselected);
+        return {std::move(chosen), model.reported_effects(), unselected.scalars};
     }
 };
 
@@ -43,7 +49,7 @@ inline Data with_fixed_alleles(Data data, const Panel& panel) {
 /// A selected effect's spread alone would give a band of no width wherever nothing is selected. So
 /// the band is the hull of two normal intervals: around the fit, and around the fit without selection.
 inline void set_bands(const EffectPair& centre, const std::vector<EffectPair>& resamples, double level,
-                      Explanation& out) {
+                      const VectorXd& widening, Explanation& out) {
     out.lower = out.upper = out.selected =
         MatrixXd::Constant(centre.chosen.rows(), centre.chosen.cols(), missing);
     const auto count = static_cast<double>(resamples.size());
@@ -54,8 +60,8 @@ inline void set_bands(const EffectPair& centre, const std::vector<EffectPair>& r
             double squares = 0;
             for (const EffectPair& resample : resamples)
                 squares += std::pow((resample.*which)(i)-estimate, 2);
-            return Interval{estimate - z * std::sqrt(squares / count),
-                            estimate + z * std::sqrt(squares / count)};
+            const double half = z * widening[i / centre.chosen.rows()] * std::sqrt(squares / count);
+            return Interval{estimate - half, estimate + half};
         };
         const Interval chosen = interval(&EffectPair::chosen);
         const Interval unselected = interval(&EffectPair::unselected);
@@ -65,6 +71,14 @@ inline void set_bands(const EffectPair& centre, const std::vector<EffectPair>& r
         for (const EffectPair& resample : resamples) times += resample.chosen(i) != 0 ? 1 : 0;
         out.selected(i) = times / count;
     }
+    VectorXd squares = VectorXd::Zero(centre.scalars.size());
+    double whole = 0; // a resample may lack a covariate's level
+    for (const EffectPair& resample : resamples)
+        if (resample.scalars.size() == squares.size()) {
+            squares += (resample.scalars - centre.scalars).cwiseAbs2();
+            ++whole;
+        }
+    out.scalar_errors = (squares / (whole >= 5 ? whole : missing)).cwiseSqrt() * widening.maxCoeff();
 }
 } // namespace detail
 
@@ -88,11 +102,17 @@ Explanation explain(const Data& data, const FitOptions& options = {}, const Expl
         Fit fitted = fitter.run();
         return std::pair(std::move(fitted), fitter.unselected_effects());
     };
-    auto [whole, unselected] = fit_on(data, sequence(data.rows()));
-    Explanation result{std::move(whole), {}};
-    result.tests = test_terms(sample, result.fit.model, options.execution);
+    Explanation result;
+    Data adjusted = data;
+    const NullModel null(data, sample.rows(), loss, settings.kinship, options.execution);
+    const detail::TestedInput tested(data, null, options.execution);
+    result.tests = tested.test(result.loci, options.execution);
+    result.null = null.summary();
+    if (settings.kinship) adjusted.outcome = detail::without_polygenes(null, data.outcome, tested.values);
+    Effects unselected;
+    std::tie(result.fit, unselected) = fit_on(adjusted, sequence(data.rows()));
 
-    const Data fixed = detail::with_fixed_alleles(data, result.fit.model.projection.panel);
+    const Data fixed = detail::with_fixed_alleles(std::move(adjusted), result.fit.model.projection.panel);
     const Indices units = sample.units();
     inner.progress = {};
     inner.forms = {result.fit.choice.form};
@@ -119,7 +139,8 @@ Explanation explain(const Data& data, const FitOptions& options = {}, const Expl
         fail("the data are too few to resample: ", cause);
     });
     detail::set_bands(detail::EffectPair::of(result.fit.model, std::move(unselected)), resamples,
-                      settings.level, result);
+                      settings.level, settings.kinship ? tested.widening() : VectorXd::Ones(null.z.cols()),
+                      result);
     return result;
 }
 

@@ -1,156 +1,168 @@
 #pragma once
 
-#include <funcge/basis/b_spline.hpp>
-#include <funcge/solvers/ridge_solver.hpp>
-#include <funcge/tuning/training_sample.hpp>
+#include <funcge/data/projection.hpp>
+#include <funcge/inference/loci.hpp>
 
-// Score tests of "no effect anywhere". They use fixed bases and fit only the null model, so tuning
-// cannot bias them, and they take their variance from each unit's summed score, so neither related
-// rows nor unequal variances can.
-
+// Tests of "no effect anywhere" in one region, curve or list of genes.
 namespace funcge {
 
 struct TermTest {
     std::string term; ///< "main", or an exposure's name with all its levels
-    double p;
+    double p;         ///< for an interaction, of one that no monotone rescaling of the outcome removes
+    double p_given_scale = missing;
 };
 
 namespace detail {
 
-/// The tail of ‖Σ s_u‖² under random signs of the units' scores, from its first three moments.
-inline double quadratic_form_p(const MatrixXd& scores) {
-    // Traces of powers of the units' Gram matrix G, by way of the smaller of the two Gram matrices.
-    const bool is_tall = scores.rows() > scores.cols();
-    const MatrixXd gram = is_tall ? cross_product(scores, scores) : product_transposed(scores, scores);
-    const MatrixXd through = is_tall ? product(scores, gram) : product(gram, scores);
-    const VectorXd own = scores.rowwise().squaredNorm();                   // the diagonal of G
-    const VectorXd squared = through.cwiseProduct(scores).rowwise().sum(); // and of G²
-    const double variance = 2 * (gram.squaredNorm() - own.squaredNorm());
-    const double third = 8 * (product(gram, gram).cwiseProduct(gram).sum() - 3 * own.dot(squared)) +
-                         16 * own.array().cube().sum();
-    if (variance <= 1e-12 * own.squaredNorm()) return 1;
-    const double z = (scores.colwise().sum().squaredNorm() - own.sum()) / std::sqrt(variance);
-    const double skewness = std::max(0.05, third / std::pow(variance, 1.5));
-    const double degrees = 8 / (skewness * skewness);
-    return miracle::chi_squared_tail(degrees + z * std::sqrt(2 * degrees), degrees);
+inline Names term_names(const NullModel& null) {
+    Names names{"main"};
+    for (const Exposure& exposure : null.exposures) names.push_back(exposure.name);
+    return names;
 }
 
-/// The strongest single column, with Bonferroni's correction.
-inline double largest_score_p(const MatrixXd& scores) {
-    double largest = 0;
-    for (Index c = 0; c < scores.cols(); ++c)
-        largest = std::max(largest, std::abs(scores.col(c).sum()) / (scores.col(c).norm() + 1e-100));
-    return std::min(1.0, 2 * miracle::normal_tail(largest) * static_cast<double>(scores.cols()));
-}
+/// An input as the tests see it: variants and genes as they are, and a curve on fixed bases of 8 and 32
+/// B-splines.
+class TestedInput {
+public:
+    MatrixXd values; ///< the null model's rows × columns, centred
 
-/// Cauchy's combination, which holds under any correlation of the tests.
-inline double combined_p(const std::vector<double>& ps) {
-    double mean = 0;
-    for (const double p : ps)
-        mean += 1 / std::tan(std::numbers::pi * std::clamp(p, 1e-300, 0.9)) / static_cast<double>(ps.size());
-    return std::atan2(1, mean) / std::numbers::pi;
-}
+    TestedInput(const Data& data, const NullModel& null, const Execution& execution) : null_(null) {
+        const Index limit = set_limit(null);
+        if (const auto* calls = std::get_if<Genotypes>(&data.input)) {
+            chromosome_ = calls->chromosome;
+            std::vector<double> positions;
+            for (const Variant& variant : calls->variants) positions.push_back(variant.position);
+            const Indices counted = distinct(null.samples);
+            for (const Index j : miracle::sorted_order(positions))
+                variants_.emplace_back(calls->variants[j], column(calls->dosages, j), counted);
+            values.resize(null.z.rows(), std::ssize(variants_));
+            for (Index j = 0; j < values.cols(); ++j)
+                values.col(j) = variants_[j].dosages(null.samples).cast<double>();
+        } else if (const auto* genes = std::get_if<Genes>(&data.input)) {
+            values =
+                standardised(Panel::fit(*genes, distinct(null.samples)).values(data.input, null.samples));
+        } else {
+            const std::vector<double> measured = measured_positions(data.input);
+            const Index finest = resolution(data.input);
+            values.resize(null.z.rows(), 0);
+            for (const Index size :
+                 distinct(Indices{std::min<Index>(8, finest), std::min<Index>(32, finest)})) {
+                if (size > 8 &&
+                    (size > limit || static_cast<double>(size * null.z.cols()) > null.evidence / 2))
+                    break;
+                const MatrixXd u =
+                    centred_columns(Projection{{}, BSplines{}({measured.front(), measured.back()}, size)}(
+                        data.input, null.samples, execution));
+                values = side_by_side(values,
+                                      u * (std::sqrt(static_cast<double>(u.size())) / (u.norm() + 1e-100)));
+                ends_.push_back(values.cols());
+            }
+            return;
+        }
+        const Index sets = miracle::divide_up(values.cols(), limit);
+        for (Index k = 1; k <= sets; ++k) ends_.push_back(k * values.cols() / sets);
+        if (sets > 1 && !null.exposures.empty())
+            strong_ = clear_columns(null.scales[0].frame.columns(values), null.scales[0].frame.residuals,
+                                    std::min(100, static_cast<int>(null.evidence / 6)));
+    }
 
-/// units × tested columns: the scores at the null model's fit, less their projection on its columns.
-inline MatrixXd efficient_scores(const LinearProblem& problem, const Indices& nuisance, const Indices& tested,
-                                 const Indices& units) {
-    const Index rows = problem.design.rows();
-    const LinearProblem null{{problem.design.columns(nuisance), MatrixXd(rows, 0), MatrixXd::Ones(rows, 1)},
-                             problem.outcome,
-                             problem.loss,
-                             {}};
-    const MatrixXd& x0 = null.design.base;
-    const LinearFit solution = RidgeSolver(null).solve(1e-12);
-    if (!solution.converged && !RidgeSolver(null).solve(1e-6).converged)
-        fail("the model without the tested effect did not converge, so there is no test");
-    const VectorXd fitted = null.design.times(solution.coefficients);
-    const MatrixXd weighted = null.hessian_times(fitted, x0);
-    MatrixXd x1 = problem.design.columns(tested);
-    x1 -= product(x0, solve_symmetric(null.plus_penalty(cross_product(x0, weighted), sequence(x0.cols())),
-                                      cross_product(weighted, x1)));
-    if (problem.loss.family().range == Range::time) x1 = centred_columns(x1);
-    const VectorXd residuals = null.slopes_at(fitted) * static_cast<double>(rows);
-    MatrixXd sums = MatrixXd::Zero(std::ranges::max(units) + 1, x1.cols());
-    for (Index c = 0; c < x1.cols(); ++c)
-        for (Index i = 0; i < rows; ++i) sums(units[i], c) += residuals[i] * x1(i, c);
-    // Fitting the null model shrank the residuals. Widening the units' spread around their mean undoes that.
-    const double samples = problem.independent_share * static_cast<double>(rows);
-    const double widening = std::sqrt(samples / std::max(1.0, samples - static_cast<double>(x0.cols())));
-    return sums + (widening - 1) * centred_columns(sums);
-}
+    /// Also gives each significant term's locus, if the input is genotypes.
+    std::vector<TermTest> test(std::vector<Locus>& loci, const Execution& execution) const {
+        std::vector<std::vector<TermEvidence>> found(ends_.size());
+        miracle::parallel_jobs(execution, std::ssize(ends_),
+                               [&](Index k) { found[k] = test_set(null_, set(k)); });
+        std::vector<TermTest> tests;
+        for (const auto& name : term_names(null_)) {
+            const Index term = std::ssize(tests);
+            miracle::CombinedP p;
+            miracle::CombinedP given;
+            std::vector<double> singles;
+            for (const auto& terms : found) {
+                p.add(terms[term].p);
+                given.add(terms[term].p_given_scale);
+                for (const double single : terms[term].single_p)
+                    singles.push_back(is_missing(single) ? 1 : single);
+            }
+            tests.push_back({name, is_missing(p.p()) ? 1 : p.p(), is_missing(given.p()) ? 1 : given.p()});
+            if (variants_.empty() || tests.back().p >= 0.05) continue;
+            std::vector<double> positions;
+            for (const CentredVariant& one : variants_) positions.push_back(one.variant.position);
+            const Index lead = miracle::sorted_order(singles)[0];
+            quote_effects(loci.emplace_back(Locus{name,
+                                                  chromosome_,
+                                                  variants_[lead].variant,
+                                                  peak_range(positions, singles),
+                                                  tests.back().p,
+                                                  0,
+                                                  {}}),
+                          null_, values.col(lead), term);
+        }
+        return tests;
+    }
 
-/// Adds the p-values of three statistics: for effects along the inputs' main axes of variation,
-/// along any axis, and at a single input.
-inline void add_p_values(const MatrixXd& scores, std::vector<double>& ps) {
-    ps.push_back(quadratic_form_p(scores));
-    ps.push_back(largest_score_p(scores));
-    if (2 * scores.cols() > scores.rows()) return;
-    MatrixXd covariance = cross_product(scores, scores);
-    covariance.diagonal().array() += 0.01 * covariance.diagonal().mean();
-    ps.push_back(quadratic_form_p(product(scores, miracle::Cholesky(covariance).whitening())));
-}
+    /// For each column of z: how many times a fit understates an effect's error if it takes the polygenic
+    /// part as known.
+    VectorXd widening() const {
+        const VectorXd polygenic = null_.polygenic_scores(MatrixXd());
+        const Scale& scale = null_.scales[0];
+        const VectorXd& factors = scale.frame.factors();
+        const Projector fixed(factors.asDiagonal() * null_.fixed);
+        Indices some;
+        for (Index j = 0; j < values.cols(); j += miracle::divide_up(values.cols(), 64)) some.push_back(j);
+        const double left =
+            scale.loss.family().has_dispersion()
+                ? fixed.residuals(scale.fitted.residuals / scale.unit - factors.cwiseProduct(polygenic))
+                      .cwiseAbs2()
+                      .mean()
+                : 1;
+        VectorXd ratios(null_.z.cols());
+        for (Index k = 0; k < ratios.size(); ++k) {
+            const MatrixXd x = column_products(values(every, some), null_.z.col(k));
+            ratios[k] = scale.inflations[k] * fixed.residuals(factors.asDiagonal() * x).squaredNorm() /
+                        (left * scale.frame.columns(x).squaredNorm() + 1e-100);
+        }
+        return ratios.cwiseMax(1).cwiseSqrt();
+    }
 
-/// For the terms in [first, last): the base columns and, for an interaction, the other terms of the
-/// inputs in `adjusting`, as far as the outcomes can carry them. Main effects go first.
-inline Indices nuisance_columns(const LinearProblem& problem, Index first, Index last,
-                                const Indices& adjusting) {
-    const Design& design = problem.design;
-    const auto most = design.base.cols() + std::min<Index>(1000, static_cast<Index>(problem.evidence() / 4));
-    Indices columns = sequence(design.base.cols());
-    for (Index k = 0; k < design.terms() && first > 0; ++k)
-        for (const Index j : adjusting)
-            if ((k < first || k >= last) && std::ssize(columns) < most)
-                columns.push_back(design.position(j, k));
-    return columns;
-}
+private:
+    InputSet set(Index k) const {
+        const Index first = k == 0 ? 0 : ends_[k - 1];
+        InputSet found{values.middleCols(first, ends_[k] - first), {}, {}, values(every, strong_)};
+        for (Index j = first; j < ends_[k] && !variants_.empty(); ++j) {
+            found.positions.push_back(variants_[j].variant.position);
+            found.frequencies.push_back(variants_[j].frequency);
+        }
+        return found;
+    }
+
+    const NullModel& null_;
+    std::string chromosome_;
+    std::vector<CentredVariant> variants_;
+    Indices ends_;   ///< of each set, in `values`
+    Indices strong_; ///< the columns with clear main effects
+};
+
 } // namespace detail
 
-/// The main effect at the mean exposures, and each exposure's interaction given everything else.
-/// With more genes than the outcomes can carry, those that `fitted` selected stand for the rest.
-inline std::vector<TermTest> test_terms(const TrainingSample& sample, const Model& fitted,
+/// The main effect, and each exposure's interaction given everything else. The kinship should not come from
+/// the tested region.
+inline std::vector<TermTest> test_terms(const Data& data, const AnyLoss& loss = SquaredError{},
+                                        std::shared_ptr<const Kinship> kinship = {},
                                         const Execution& execution = {}) {
-    const Indices units = sample.units();
-    std::vector<TermTest> tests{{"main", 1}};
-    Indices starts{0, 1};
-    for (const auto& entry : fitted.standardisation.exposures.entries) {
-        tests.push_back({entry.name, 1});
-        starts.push_back(starts.back() + std::ssize(entry.means));
-    }
-    std::vector<std::vector<double>> ps(tests.size());
-    for (const Index size : sample.is_functional()
-                                ? distinct(Indices{std::min<Index>(8, sample.resolution()),
-                                                   std::min<Index>(32, sample.resolution())})
-                                : Indices{0}) {
-        const LinearProblem problem =
-            sample
-                .on(size > 0 ? std::optional<AnyBasis>(BSplines{}(sample.domain(), size)) : std::nullopt,
-                    execution)
-                .problem;
-        const Design& design = problem.design;
-        const bool fits = static_cast<double>(design.inputs() * design.terms()) <= problem.evidence() / 4;
-        if (size > 8 && !fits) continue;
-        Indices adjusting = sequence(design.inputs());
-        if (size == 0 && !fits) {
-            std::vector<double> weakness(design.inputs());
-            for (Index j = 0; j < design.inputs(); ++j)
-                weakness[j] =
-                    -std::abs(fitted.effects.coefficients(0, j)) * fitted.standardisation.input_scales[j];
-            adjusting = miracle::sorted_order(weakness);
-            std::erase_if(adjusting, [&](Index j) { return weakness[j] == 0; });
-        }
-        for (std::size_t t = 0; t < tests.size(); ++t) {
-            Indices tested;
-            for (Index j = 0; j < design.inputs(); ++j)
-                for (Index k = starts[t]; k < starts[t + 1]; ++k) tested.push_back(design.position(j, k));
-            detail::add_p_values(detail::efficient_scores(
-                                     problem,
-                                     detail::nuisance_columns(problem, starts[t], starts[t + 1], adjusting),
-                                     tested, units),
-                                 ps[t]);
-        }
-    }
-    for (std::size_t t = 0; t < tests.size(); ++t) tests[t].p = detail::combined_p(ps[t]);
-    return tests;
+    const NullModel null(data, sequence(data.rows()), loss, std::move(kinship), execution);
+    std::vector<Locus> loci;
+    return detail::TestedInput(data, null, execution).test(loci, execution);
+}
+
+/// The data with the polygenic part of these rows' outcomes taken out, so that a fit finds the input's own
+/// effects.
+inline Data allowing_for(std::shared_ptr<const Kinship> kinship, Data data, const Indices& rows,
+                         const AnyLoss& loss = SquaredError{}, const Execution& execution = {}) {
+    if (!kinship) return data;
+    const NullModel null(data, rows, loss, std::move(kinship), execution, false);
+    data.outcome =
+        detail::without_polygenes(null, data.outcome, detail::TestedInput(data, null, execution).values);
+    return data;
 }
 
 } // namespace funcge

@@ -41,6 +41,15 @@ inline ResultTable scalars_table(const Model& model) {
     return table;
 }
 
+/// With standard errors from the resamples.
+inline ResultTable scalars_table(const Explanation& found) {
+    const Model& model = found.fit.model;
+    ResultTable table({"term", "estimate", "se"});
+    for (Index k = model.first_scalar(); k < model.effects.scalars.size(); ++k)
+        table.add_row(model.effects.scalar_names[k], model.effects.scalars[k], found.scalar_errors[k]);
+    return table;
+}
+
 inline ResultTable tuning_table(const Fit& fitted) {
     ResultTable table({"form", "basis_size", "ridge", "smoothness", "interaction_shrinkage", "lambda",
                        "lambda_ratio", "concavity", "frobenius", "steps", "selected", "loss", "under_link"});
@@ -59,8 +68,8 @@ inline ResultTable baseline_table(const Model& model) {
 }
 
 inline ResultTable tests_table(const Explanation& found) {
-    ResultTable table({"term", "p", "statistic"});
-    for (const auto& [term, p] : found.tests) table.add_row(term, p, -std::log10(p));
+    ResultTable table({"term", "p", "statistic", "p_given_scale"});
+    for (const auto& [term, p, given] : found.tests) table.add_row(term, p, -std::log10(p), given);
     return table;
 }
 

@@ -22,25 +22,52 @@ inline std::vector<Path> genotype_files(const Path& path, const GenotypeOptions&
     return files;
 }
 
+namespace detail {
+/// The file that a name stands for, and its extension.
+inline std::pair<Path, std::string> genotype_file(const Path& path) {
+    const std::string extension = lower(without_gz(path).extension().string());
+#ifndef MIRACLE_HTSLIB
+    if (extension == ".vcf" || extension == ".bcf")
+        fail(path.string(), ": this build has no htslib, which VCF and BCF need; install it and build again");
+#endif
+    if (is_one_of(extension, {".raw", ".vcf", ".bcf", ".bed"})) return {path, extension};
+    if (extension == ".bim" || extension == ".fam")
+        return {without_gz(path).replace_extension(".bed"), ".bed"};
+    const std::string stem = Path(path).replace_extension().string();
+    if (is_one_of(extension, {".pgen", ".pvar", ".psam", ".bgen"}))
+        fail(path.string(), ": convert it first, with: plink2 ",
+             extension == ".bgen" ? concat("--bgen ", path.string(), " ref-first --sample ", stem, ".sample")
+                                  : "--pfile " + stem,
+             " --make-bed --out ", stem);
+    if (std::filesystem::exists(path) && !std::filesystem::exists(path.string() + ".bed"))
+        fail(path.string(), ": genotypes must be a .bed, .raw, .vcf or .bcf file");
+    return {path.string() + ".bed", ".bed"};
+}
+} // namespace detail
+
 /// By its extension: .vcf, .bcf or .raw, each plain or gzip; or any of PLINK's .bed, .bim and .fam,
 /// or their common prefix.
 inline NamedInput read_genotypes(const Path& path, const Region& region,
                                  const GenotypeOptions& options = {}) {
-    const std::string extension = lower(without_gz(path).extension().string());
-    if (extension == ".raw") return read_raw(path, region, options.map);
-    if (extension == ".vcf" || extension == ".bcf") {
+    const auto [file, extension] = detail::genotype_file(path);
+    if (extension == ".raw") return read_raw(file, region, options.map);
 #ifdef MIRACLE_HTSLIB
-        return read_vcf(path, region, options.calls_only);
-#else
-        fail(path.string(), ": this build has no htslib, which VCF and BCF need; install it and build again");
+    if (extension != ".bed") return read_vcf(file, region, options.calls_only);
 #endif
-    }
-    if (extension == ".bed") return read_bed(path, region);
-    if (extension == ".bim" || extension == ".fam")
-        return read_bed(without_gz(path).replace_extension(".bed"), region);
-    if (std::filesystem::exists(path) && !std::filesystem::exists(path.string() + ".bed"))
-        fail(path.string(), ": genotypes must be a .bed, .raw, .vcf or .bcf file");
-    return read_bed(path.string() + ".bed", region);
+    return read_bed(file, region);
+}
+
+/// Whether open_genome() can go through the file. A .raw file has a row per sample, and so cannot.
+inline bool is_genome(const Path& path) { return detail::genotype_file(path).second != ".raw"; }
+
+/// All of a .bed, VCF or BCF, for a scan or for its kinship.
+inline NamedInput open_genome(const Path& path, [[maybe_unused]] const GenotypeOptions& options = {}) {
+    if (!is_genome(path)) fail(path.string(), ": a whole genome must be a .bed, .vcf or .bcf file");
+    const auto [file, extension] = detail::genotype_file(path);
+#ifdef MIRACLE_HTSLIB
+    if (extension != ".bed") return open_vcf(file, options.calls_only);
+#endif
+    return open_bed(file);
 }
 
 } // namespace funcge::io

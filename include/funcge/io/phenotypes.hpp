@@ -14,6 +14,7 @@ struct PhenotypeColumns {
     Names covariates{};
     Names categorical{}; ///< those of them whose numbers are only names
     std::string group{};
+    std::string entry{}; ///< for survival: the time after which a row is at risk
 };
 
 /// Data with each row's sample id and its place in the phenotype table.
@@ -74,6 +75,32 @@ inline Table read_phenotypes(const Path& path) {
     return table;
 }
 
+/// Adds the columns of a table with a row per sample, such as PLINK's covariates, and returns their names.
+inline Names add_columns(Table& phenotypes, const Table& more, const NamedInput& input) {
+    const Indices sample_of = phenotypes.match(input.samples, input.path.string());
+    Indices row_of(input.samples.size(), -1);
+    Index row = 0;
+    for (const Index sample : more.match(input.samples, input.path.string())) {
+        if (sample >= 0 && std::exchange(row_of[sample], row) >= 0)
+            fail_at(more.path, more.lines[row], "the sample '", input.samples[sample], "' has a second row");
+        ++row;
+    }
+    const std::size_t ids = std::max<std::size_t>(1, detail::plink_id_columns(more));
+    const bool has_default_names = more.header.size() > ids && more.header[ids] == "PHENO1";
+    Names added;
+    for (std::size_t c = ids; c < more.header.size(); ++c) {
+        added.push_back(has_default_names ? concat("COVAR", c - ids + 1) : more.header[c]);
+        if (phenotypes.find(added.back()) >= 0)
+            fail(more.path.string(), " and ", phenotypes.path.string(), " both have a column '", added.back(),
+                 "'");
+        phenotypes.header.push_back(added.back());
+        Names& values = phenotypes.columns.emplace_back();
+        for (const Index sample : sample_of)
+            values.push_back(sample >= 0 && row_of[sample] >= 0 ? more.columns[c][row_of[sample]] : "");
+    }
+    return added;
+}
+
 /// Says which rows cannot be used, and why.
 inline void note_gaps(const NamedData& named, bool needs_outcome, const Notes& notes) {
     std::map<std::string, Names> ids_by_gap;
@@ -109,7 +136,8 @@ inline NamedData join(NamedInput input, const Table& phenotypes, const Phenotype
     require((columns.family.range == Range::time) != columns.event.empty(),
             "--event goes with --family cox, which needs it");
     NamedData named = match_rows(std::move(input), phenotypes, notes);
-    Names used{columns.outcome, columns.event};
+    require(columns.entry.empty() || !columns.event.empty(), "entry times go with the family 'cox'");
+    Names used{columns.outcome, columns.event, columns.entry};
     for (const Names* headings : {&columns.exposures, &columns.covariates})
         used.insert(used.end(), headings->begin(), headings->end());
     std::erase(used, "");
@@ -134,7 +162,8 @@ inline NamedData join(NamedInput input, const Table& phenotypes, const Phenotype
                                ? detail::read_flags(table, columns.outcome, columns.classes)
                                : table.numbers(columns.outcome),
                            columns.event.empty() ? std::vector<double>{}
-                                                 : detail::read_flags(table, columns.event, columns.classes));
+                                                 : detail::read_flags(table, columns.event, columns.classes),
+                           columns.entry.empty() ? std::vector<double>{} : table.numbers(columns.entry));
     const auto variable = [&](const std::string& heading) {
         return table.variable(heading, std::ranges::count(columns.categorical, heading) > 0);
     };

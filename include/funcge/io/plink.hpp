@@ -36,12 +36,13 @@ inline double plink_position(const Path& path, Index line, const std::string& fi
 }
 } // namespace detail
 
-/// PLINK 1's .bed, with the .bim and .fam beside it. Only the region's bytes are read.
-inline NamedInput read_bed(const Path& bed, const Region& region) {
+/// PLINK 1's .bed, with the .bim and .fam beside it, as a Genome. A variant's bytes are read when they are
+/// asked for.
+inline NamedInput open_bed(const Path& bed) {
     if (bed != without_gz(bed))
         fail(bed.string(), ": a .bed file is read by position, so it must be unpacked first");
-    const BinaryFile file(bed);
-    const std::string magic = file.read(0, 3);
+    const auto file = std::make_shared<const BinaryFile>(bed);
+    const std::string magic = file->read(0, 3);
     if (magic == std::string("\x6C\x1B\x00", 3))
         fail(bed.string(), ": the file is sample-major; rewrite it with plink --make-bed");
     if (magic != "\x6C\x1B\x01") fail(bed.string(), ": this is not a PLINK 1 .bed file");
@@ -63,36 +64,46 @@ inline NamedInput read_bed(const Path& bed, const Region& region) {
     const Index samples = std::ssize(ids);
 
     const Path bim = beside(".bim");
-    detail::RegionFilter filter(bim, region);
-    Genotypes genotypes{region.chromosome, {}, {}};
-    Indices wanted;
     Index total = 0;
-    detail::for_plink_rows(bim, 6, 6, [&](const Names& fields, Index line) {
-        const double position = detail::plink_position(bim, line, fields[3]);
-        if (position > 0 &&
-            filter.accepts(fields[0], position, samples)) { // 0 is unplaced, and below it excluded
-            wanted.push_back(total);
-            genotypes.variants.push_back(
-                {position, detail::allele_name(fields[4]), detail::allele_name(fields[5]), fields[1]});
-        }
-        ++total;
-    });
+    detail::for_plink_rows(bim, 5, 6, [&](const Names&, Index) { ++total; });
     const Index bytes = miracle::divide_up(samples, 4);
-    if (file.size() != 3 + total * bytes)
-        fail(bed.string(), ": the file has ", file.size(), " bytes, but ", total, " variants of ", samples,
+    if (file->size() != 3 + total * bytes)
+        fail(bed.string(), ": the file has ", file->size(), " bytes, but ", total, " variants of ", samples,
              " samples need ", 3 + total * bytes,
              "; it is truncated, or the three files do not belong together");
-    filter.require_some();
 
-    const std::array<double, 4> first_alleles{2, missing, 1, 0}; // by two-bit code
-    genotypes.dosages.resize(samples, std::ssize(wanted));
-    for (Index j = 0; j < std::ssize(wanted); ++j) {
-        const std::string codes = file.read(3 + wanted[j] * bytes, bytes);
-        for (Index i = 0; i < samples; ++i)
-            genotypes.dosages(i, j) =
-                first_alleles[(static_cast<unsigned char>(codes.at(i / 4)) >> (2 * (i % 4))) & 3];
-    }
-    return {bed, std::move(ids), std::move(genotypes)};
+    const auto for_each = [=](const Genome::Visitor& visit) {
+        Index offset = 3 - bytes;
+        const Genome::Reader read = [&](std::span<double> dosages) {
+            const std::array<double, 4> first_alleles{2, missing, 1, 0}; // by two-bit code
+            const std::string codes = file->read(offset, bytes);
+            if (std::ssize(codes) < bytes) fail(bed.string(), ": the file changed while it was read");
+            for (std::size_t i = 0; i < dosages.size(); ++i)
+                dosages[i] = first_alleles[(static_cast<unsigned char>(codes[i / 4]) >> (2 * (i % 4))) & 3];
+        };
+        detail::for_plink_rows(
+            bim, 5, 6, [&](const Names& fields, Index line) { // the centimorgans are optional
+                offset += bytes;
+                if (const double position = detail::plink_position(bim, line, fields.end()[-3]);
+                    position > 0) // 0 is unplaced, and below it excluded
+                    visit(chromosome_name(fields[0]),
+                          {position, detail::allele_name(fields.end()[-2]),
+                           detail::allele_name(fields.back()), fields[1]},
+                          read);
+            });
+    };
+    return {bed, std::move(ids), Genome{samples, for_each}};
+}
+
+inline NamedInput read_bed(const Path& bed, const Region& region) {
+    NamedInput named = open_bed(bed);
+    const Genome genome = std::get<Genome>(named.input);
+    detail::RegionFilter limit(bed, region); // refuses before anything is held
+    genome.for_each([&](const std::string& chromosome, const Variant& variant, const Genome::Reader&) {
+        limit.accepts(chromosome, variant.position, genome.samples);
+    });
+    named.input = detail::region_of(genome, bed, region);
+    return named;
 }
 
 } // namespace funcge::io

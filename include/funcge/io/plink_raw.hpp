@@ -73,6 +73,12 @@ inline NamedInput read_raw(const Path& path, const Region& region, Path map = {}
             map = beside;
     auto placed = map.empty() ? std::multimap<std::string, detail::PlacedVariant>{} : detail::read_map(map);
 
+    if (const auto unnamed = std::ranges::count_if(
+            reader.header(),
+            [](const auto& heading) { return heading.starts_with("._") && heading != "._HET"; });
+        unnamed > 0 && unnamed < static_cast<Index>(placed.count(".")))
+        fail(path.string(), ": ", unnamed, " variants have the id '.', and ", map.string(),
+             " has more of those, so their positions are unknown; give the .bim of exactly these variants");
     detail::RegionFilter filter(path, region);
     Genotypes genotypes{region.chromosome, {}, {}};
     Indices wanted;

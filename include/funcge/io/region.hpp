@@ -24,8 +24,10 @@ struct Region {
 
     /// CHR or CHR:FROM-TO; the numbers may have commas.
     static Region parse(std::string text) {
-        std::erase(text, ',');
         const std::size_t colon = text.rfind(':');
+        require(text.find(',') >= colon, "a region lies on one chromosome, so '", text,
+                "' cannot be one; a scan takes several");
+        std::erase(text, ',');
         Region region{chromosome_name(trim(std::string_view(text).substr(0, colon)))};
         if (colon != std::string::npos) {
             const Names ends = split_list(std::string_view(text).substr(colon + 1), "-");
@@ -78,6 +80,23 @@ private:
     Interval span_{1e300, -1e300};
     Index accepted_ = 0;
 };
+
+/// The region's variants, in the file's order.
+inline Genotypes region_of(const Genome& genome, const Path& path, const Region& region) {
+    RegionFilter filter(path, region);
+    Genotypes genotypes{region.chromosome, {}, {}};
+    std::vector<double> dosages;
+    genome.for_each([&](const std::string& chromosome, const Variant& variant, const Genome::Reader& read) {
+        if (!filter.accepts(chromosome, variant.position, genome.samples)) return;
+        genotypes.variants.push_back(variant);
+        dosages.resize(dosages.size() + genome.samples);
+        read(std::span(dosages).last(genome.samples));
+    });
+    filter.require_some();
+    genotypes.dosages =
+        Eigen::Map<const MatrixXd>(dosages.data(), genome.samples, std::ssize(genotypes.variants));
+    return genotypes;
+}
 
 inline std::string allele_name(std::string text) {
     for (char& c : text) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));

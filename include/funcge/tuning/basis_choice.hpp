@@ -1,5 +1,6 @@
 #pragma once
 
+#include <funcge/basis/b_spline.hpp>
 #include <funcge/tuning/shrinkage.hpp>
 #include <funcge/tuning/training_sample.hpp>
 
@@ -13,6 +14,25 @@ struct BasisCandidate {
     std::unique_ptr<FoldedProblem> problem;
     Tuned dense;
 };
+
+/// B-splines like `even`, with their knots at the positions' quantiles; nothing if those are nearly even too.
+inline std::optional<AnyBasis> at_quantiles(const AnyBasis& even, const std::vector<double>& positions) {
+    if (even.recipe().kind != "bspline") return {};
+    std::vector<double> breaks = even.recipe().numbers;
+    const auto degree = static_cast<int>(breaks.back());
+    breaks.pop_back();
+    const std::vector<double> places =
+        evenly_spaced(0, static_cast<double>(positions.size() - 1), std::ssize(breaks));
+    double moved = 0;
+    for (std::size_t k = 1; k + 1 < breaks.size(); ++k) {
+        const auto below = static_cast<std::size_t>(places[k]);
+        const double knot =
+            std::lerp(positions[below], positions[below + 1], places[k] - static_cast<double>(below));
+        moved = std::max(moved, std::abs(knot - std::exchange(breaks[k], knot)));
+    }
+    if (moved < thresholds::uneven_knots * even.domain().length()) return {};
+    return BSpline(breaks, degree);
+}
 
 /// Doubles the size while that helps. Genes have no basis, and one candidate.
 inline BasisCandidate choose_basis(const TrainingSample& sample, const AnyBasisFamily& bases,
@@ -55,6 +75,14 @@ inline BasisCandidate choose_basis(const TrainingSample& sample, const AnyBasisF
         if (done)
             done(static_cast<double>(last_size) / static_cast<double>(std::max(last_size, sizes.back())));
     }
+    // A family that gives one basis at every size has the user's own knots.
+    if (sample.is_functional() && bases(sample.domain(), 8).size() != bases(sample.domain(), 16).size())
+        if (auto uneven = at_quantiles(*best.model.projection.basis, sample.positions())) {
+            BasisCandidate candidate = tuned_on(std::move(uneven), best.dense.trial.choice.shrinkage);
+            if (candidate.problem->whole.deviance(candidate.dense.trial.loss) <
+                lowest - thresholds::cheap_basis_allowance)
+                best = std::move(candidate);
+        }
     if (done) done(1);
     return best;
 }

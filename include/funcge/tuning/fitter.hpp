@@ -103,7 +103,8 @@ private:
             fail("the fit diverged; raise the penalties or lower the learning rates");
         model.effects = in_data_units(model, model.predictor.effective_coefficients(problem.design));
         if (model.family.range == Range::time)
-            model.baseline = miracle::BaselineHazard::estimate(as_values(scores), problem.outcome);
+            model.baseline =
+                miracle::BaselineHazard::estimate(as_values(scores), problem.outcome, problem.loss.ties());
     }
 
     const FitOptions& options_;

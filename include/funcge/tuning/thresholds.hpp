@@ -21,6 +21,9 @@ inline constexpr double dear_basis_saving = 4;
 /// One dear basis can lose by the accident of its knots; after this many in a row, the search ends.
 inline constexpr int dear_basis_misses = 2;
 
+/// Knots at the positions' quantiles are tried if one then moves by this share of the range.
+inline constexpr double uneven_knots = 0.15;
+
 // The shrinkage
 
 /// The search over three parameters settles within this many rounds.

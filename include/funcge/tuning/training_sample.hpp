@@ -1,5 +1,6 @@
 #pragma once
 
+#include <funcge/data/follow_up.hpp>
 #include <funcge/networks/model.hpp>
 #include <miracle/core/statistics/folds.hpp>
 #include <miracle/core/statistics/outcome_scale.hpp>
@@ -11,14 +12,12 @@ class TrainingSample {
 public:
     /// The data must outlive it.
     TrainingSample(const Data& data, const Indices& rows, AnyLoss loss)
-        : data_(data), loss_(std::move(loss)), rows_(data.usable(rows, true)),
+        : data_(data), loss_(std::move(loss)), rows_(data.complete(rows)),
           outcome_(data.outcome.rows(rows_)) {
-        if (rows_.size() < 10)
-            fail("only ", rows_.size(), " of ", rows.size(), " rows are complete, and at least 10 are needed",
-                 rows_.size() < rows.size()
-                     ? "; one has " + data.gap(*std::ranges::mismatch(rows, rows_).in1, true)
-                     : "");
+        require(!std::holds_alternative<Genome>(data.input),
+                "a genome can be scanned, but a fit needs one region's genotypes");
         scale_outcome();
+        check_follow_up(data, rows_);
         Indices samples = data.samples_of(rows_);
         std::vector<bool> is_counted(sample_count(data.input));
         std::erase_if(samples, [&](Index sample) {
@@ -26,7 +25,8 @@ public:
             is_counted[sample] = true;
             return repeats;
         });
-        independent_share_ = static_cast<double>(samples.size()) / static_cast<double>(rows_.size());
+        if (outcome_.entries().empty()) // episodes repeat no event
+            independent_share_ = static_cast<double>(samples.size()) / static_cast<double>(rows_.size());
         if (const auto* genes = std::get_if<Genes>(&data.input))
             blank_.projection.panel = Panel::fit(*genes, samples);
         if (const auto* calls = std::get_if<Genotypes>(&data.input))
@@ -38,18 +38,14 @@ public:
     bool is_functional() const { return !std::holds_alternative<Genes>(data_.input); }
     Interval domain() const { return {blank_.positions.front(), blank_.positions.back()}; }
 
+    /// Where the input was measured.
+    const std::vector<double>& positions() const { return blank_.positions; }
+
     /// The most basis functions that the input can tell apart.
     Index resolution() const { return resolution_; }
 
     /// Each of rows()' unit: rows of one sample or one group share it.
-    Indices units() const {
-        miracle::Units units(std::ssize(rows_));
-        Names samples;
-        for (const Index sample : data_.samples_of(rows_)) samples.push_back(std::to_string(sample));
-        units.link(samples);
-        if (!data_.groups.empty()) units.link(take(data_.groups, rows_));
-        return units.numbers();
-    }
+    Indices units() const { return data_.units(rows_); }
 
     /// Each of rows()' fold, stratified by class or event.
     Indices folds(Index count, Random random) const {

@@ -196,7 +196,8 @@ private:
                         .z_common =
                             std::copysign(two_sided_z(smallest_of(two_sided_p(common.z), views)), common.z)};
         if (may_mix) finding.p_mixed = smallest_of(mixed.p_mixed, views);
-        finding.combine(may_mix && mixed.p_mixed < two_sided_p(common.z));
+        // Sites that move together raise both statistics, so the mixed one must have twice the digits.
+        finding.combine(may_mix && mixed.p_mixed < std::pow(two_sided_p(common.z), 2));
         const auto& [effect, lower, upper] =
             finding.direction == Movement::mixed ? mixed.test.mixed : common.test.common;
         std::tie(finding.effect, finding.lower, finding.upper) = std::tuple(effect, lower, upper);

@@ -4,9 +4,6 @@
 
 namespace miracle {
 
-enum class Ties { efron, breslow };
-inline constexpr std::array<std::string_view, 2> ties_names{"efron", "breslow"};
-
 /// The negative log partial likelihood per event, in linear time and memory. With d events at one
 /// time, Efron's form takes l/d of their risk out of the risk set for the l-th; Breslow's takes none.
 struct Cox {
@@ -26,7 +23,10 @@ struct Cox {
         hazards.reserve(scores.size());
         double loss = 0;
         double at_risk = 0;
+        Entries leaving(targets, Direction::descending);
         for_each_tie(targets.value, targets.by_time, Direction::descending, [&](std::span<const Index> tied) {
+            leaving.pass(targets.value[tied[0]],
+                         [&](Index i) { at_risk = std::max(0.0, at_risk - risk[i]); });
             int deaths = 0;
             double dying = 0;
             for (const Index i : tied) {
@@ -46,12 +46,15 @@ struct Cox {
             }
         });
         double cumulative = 0;
+        std::vector<double> before(scores.size()); // the cumulative hazard at each row's entry
+        Entries entering(targets, Direction::ascending);
         for_each_tie(targets.value, targets.by_time, Direction::ascending, [&](std::span<const Index> tied) {
+            entering.pass(targets.value[tied[0]], [&](Index i) { before[i] = cumulative; });
             const auto [hazard, spared] = hazards.back();
             hazards.pop_back();
             cumulative += hazard;
             for (const Index i : tied) {
-                const double expected = risk[i] * (cumulative - targets.event[i] * spared);
+                const double expected = risk[i] * (cumulative - before[i] - targets.event[i] * spared);
                 if (!derivatives.gradient.empty())
                     derivatives.gradient[i] = share * (expected - targets.event[i]);
                 if (!derivatives.curvature.empty()) derivatives.curvature[i] = share * expected;
@@ -66,30 +69,41 @@ struct Cox {
         const Eigen::VectorXd risk = relative_risks(scores);
         const Index count = risk.size();
         const auto order = targets.by_time;
-        // At the first of each run of tied samples: deaths / at risk, and 1 / at risk.
-        Eigen::VectorXd hazard = Eigen::VectorXd::Zero(count);
-        Eigen::VectorXd inverse = hazard;
-        double at_risk = 0;
-        const double events = std::max(1.0, as_vector(targets.event).sum());
-        for_each_tie(targets.value, targets.by_time, Direction::descending, [&](std::span<const Index> tied) {
-            const Index first = tied.data() - order.data();
-            for (const Index i : tied) at_risk += risk[i];
-            for (const Index i : tied) hazard[first] += targets.event[i] / (at_risk * events);
-            inverse[first] = 1 / at_risk;
+        // A row is at risk at the places from first[i] to last[i] of that order; deaths count at a tie's
+        // first place.
+        Indices first(count);
+        Indices last(count);
+        Eigen::VectorXd deaths = Eigen::VectorXd::Zero(count);
+        Entries entering(targets, Direction::ascending);
+        for_each_tie(targets.value, order, Direction::ascending, [&](std::span<const Index> tied) {
+            const Index place = tied.data() - order.data();
+            entering.pass(targets.value[tied[0]], [&](Index i) { first[i] = place; });
+            for (const Index i : tied) deaths[last[i] = place] += targets.event[i];
         });
-        Eigen::MatrixXd result(count, x.cols());
-        Eigen::VectorXd mean(count);
-        for (Index c = 0; c < x.cols(); ++c) {
-            double sum = 0;
-            for (Index k = count - 1; k >= 0; --k)
-                mean[k] = (sum += risk[order[k]] * x(order[k], c)) * inverse[k];
-            double cumulative = 0;
-            double expected = 0;
-            for (Index k = 0; k < count; ++k) {
-                cumulative += hazard[k];
-                expected += hazard[k] * mean[k];
-                result(order[k], c) = risk[order[k]] * (cumulative * x(order[k], c) - expected);
+        const auto over_risk_sets = [&](const Eigen::VectorXd& values) {
+            Eigen::VectorXd sums = Eigen::VectorXd::Zero(count);
+            for (Index i = 0; i < count; ++i) {
+                sums[last[i]] += values[i];
+                if (first[i] > 0) sums[first[i] - 1] -= values[i];
             }
+            for (Index k = count - 1; k > 0; --k) sums[k - 1] += sums[k];
+            return sums;
+        };
+        const auto while_at_risk = [&](Eigen::VectorXd values) {
+            std::partial_sum(values.begin(), values.end(), values.begin());
+            Eigen::VectorXd sums(count);
+            for (Index i = 0; i < count; ++i)
+                sums[i] = values[last[i]] - (first[i] > 0 ? values[first[i] - 1] : 0);
+            return sums;
+        };
+        const Eigen::VectorXd inverse = over_risk_sets(risk).cwiseMax(1e-140).cwiseInverse();
+        const Eigen::VectorXd hazard = deaths.cwiseProduct(inverse) / std::max(1.0, deaths.sum());
+        const Eigen::VectorXd cumulative = while_at_risk(hazard);
+        Eigen::MatrixXd result(count, x.cols());
+        for (Index c = 0; c < x.cols(); ++c) {
+            const Eigen::VectorXd means = over_risk_sets(risk.cwiseProduct(x.col(c))).cwiseProduct(inverse);
+            result.col(c) = risk.cwiseProduct(cumulative.cwiseProduct(x.col(c)) -
+                                              while_at_risk(hazard.cwiseProduct(means)));
         }
         return result;
     }

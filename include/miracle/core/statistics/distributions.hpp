@@ -48,6 +48,23 @@ inline double quadratic_tail(double x, double mean, double variance, double thir
 /// The chance that the smallest of `count` p-values is this small, by Šidák's rule.
 inline double smallest_of(double p, double count) { return p >= 1 ? 1 : -std::expm1(count * std::log1p(-p)); }
 
+/// Cauchy's combination of p-values, which holds under any correlation of the tests.
+class CombinedP {
+public:
+    /// A missing one is passed over.
+    void add(double p, double weight = 1) {
+        if (is_missing(p)) return;
+        sum_ += weight / std::tan(std::numbers::pi * std::clamp(p, 1e-300, 0.9));
+        weights_ += weight;
+    }
+
+    double p() const { return weights_ > 0 ? std::atan2(1, sum_ / weights_) / std::numbers::pi : missing; }
+
+private:
+    double sum_ = 0;
+    double weights_ = 0;
+};
+
 /// P(|T| > |t|)
 inline double t_two_sided(double t, double degrees) { return f_tail(t * t, 1, degrees); }
 

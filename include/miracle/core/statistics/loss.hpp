@@ -98,6 +98,7 @@ public:
         static_assert(Loss<L>);
         if constexpr (Loss<L>) {
             family_ = loss.family();
+            if constexpr (requires { Ties{loss.ties}; }) ties_ = loss.ties;
             evaluate_ = [loss](std::span<const double> scores, const Targets& targets,
                                const Derivatives& derivatives) {
                 return loss.evaluate(scores, targets, derivatives);
@@ -110,13 +111,19 @@ public:
     }
 
     Family family() const { return family_; }
+    Ties ties() const { return ties_; } ///< of a loss for survival
     double evaluate(std::span<const double> scores, const Targets& targets,
                     const Derivatives& derivatives) const {
-        return evaluate_(scores, targets, derivatives);
+        if (targets.offset.empty()) return evaluate_(scores, targets, derivatives);
+        return evaluate_(as_values(as_vector(scores) + as_vector(targets.offset)), without_offsets(targets),
+                         derivatives);
     }
 
     /// H x, by the policy's own Hessian, or else by its curvatures.
     Eigen::MatrixXd hessian_times(Values scores, const Targets& targets, const Eigen::MatrixXd& x) const {
+        if (!targets.offset.empty())
+            return hessian_times(as_values(as_vector(scores) + as_vector(targets.offset)),
+                                 without_offsets(targets), x);
         if (hessian_times_) return hessian_times_(scores, targets, x);
         std::vector<double> curvature(scores.size());
         evaluate_(scores, targets, {.curvature = curvature});
@@ -124,7 +131,13 @@ public:
     }
 
 private:
+    static Targets without_offsets(Targets targets) {
+        targets.offset = {};
+        return targets;
+    }
+
     Family family_;
+    Ties ties_ = Ties::breslow;
     std::function<Eigen::MatrixXd(Values, const Targets&, const Eigen::MatrixXd&)> hessian_times_;
     std::function<double(std::span<const double>, const Targets&, const Derivatives&)> evaluate_;
 };

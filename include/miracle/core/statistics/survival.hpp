@@ -2,6 +2,8 @@
 
 #include <miracle/core/statistics/outcome.hpp>
 
+#include <array>
+
 namespace miracle {
 
 /// exp(score − the largest score), kept above zero so that every risk set has weight.
@@ -27,13 +29,16 @@ inline ConcordantPairs concordant_pairs(Values scores, const Outcome& outcome) {
         for (; level > 0; level -= level & -level) count += tree[level];
         return count;
     };
-    const auto insert = [&](Index i) {
-        for (Index level = rank(i) + 1; level < std::ssize(tree); level += level & -level) ++tree[level];
+    const auto insert = [&](Index i, double count = 1) {
+        for (Index level = rank(i) + 1; level < std::ssize(tree); level += level & -level)
+            tree[level] += count;
     };
+    Entries leaving(outcome.targets(), Direction::descending);
     double concordant = 0;
     double pairs = 0;
     for_each_tie(outcome.values(), outcome.targets().by_time, Direction::descending,
                  [&](std::span<const Index> tied) {
+                     leaving.pass(outcome.values()[tied[0]], [&](Index i) { insert(i, -1); });
                      for (const Index i : tied)
                          if (outcome.events()[i] == 0) insert(i);
                      for (const Index i : tied)
@@ -53,26 +58,35 @@ inline double concordance(Values scores, const Outcome& outcome) {
     return pairs > 0 ? concordant / pairs : missing;
 }
 
-/// Breslow's cumulative hazard at a score of 0.
+enum class Ties { efron, breslow };
+inline constexpr std::array<std::string_view, 2> ties_names{"efron", "breslow"};
+
+/// The cumulative hazard at a score of 0.
 struct BaselineHazard {
     std::vector<double> times; ///< of the events, and lastly the end of follow-up
     std::vector<double> cumulative;
 
-    static BaselineHazard estimate(Values scores, const Outcome& outcome) {
+    static BaselineHazard estimate(Values scores, const Outcome& outcome, Ties ties = Ties::breslow) {
+        Entries leaving(outcome.targets(), Direction::descending);
         BaselineHazard baseline;
         const Eigen::VectorXd risk = relative_risks(scores);
         const double unit = std::exp(-std::clamp(as_vector(scores).maxCoeff(), -300.0, 300.0));
         double at_risk = 0;
         for_each_tie(outcome.values(), outcome.targets().by_time, Direction::descending,
                      [&](std::span<const Index> tied) {
+                         leaving.pass(outcome.values()[tied[0]],
+                                      [&](Index i) { at_risk = std::max(0.0, at_risk - risk[i]); });
                          double deaths = 0;
+                         double dying = 0;
                          for (const Index i : tied) {
                              at_risk += risk[i];
                              deaths += outcome.events()[i];
+                             dying += ties == Ties::efron ? outcome.events()[i] * risk[i] : 0;
                          }
                          if (deaths == 0 && !baseline.times.empty()) return;
                          baseline.times.push_back(outcome.values()[tied[0]]);
-                         baseline.cumulative.push_back(unit * deaths / at_risk);
+                         double& step = baseline.cumulative.emplace_back(0);
+                         for (int l = 0; l < deaths; ++l) step += unit / (at_risk - l / deaths * dying);
                      });
         std::ranges::reverse(baseline.times);
         std::ranges::reverse(baseline.cumulative);

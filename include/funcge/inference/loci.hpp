@@ -1,0 +1,128 @@
+#pragma once
+
+#include <funcge/inference/set_test.hpp>
+
+namespace funcge {
+
+/// An effect per allele, with a 95% interval.
+struct AlleleEffect {
+    std::string environment;
+    double effect;
+    double lower;
+    double upper;
+};
+
+/// A term's strongest variant. It was chosen for its size, so its effect runs high where power is low.
+struct Locus {
+    std::string term;
+    std::string chromosome;
+    Variant lead;     ///< effects are per copy of `counted`, the minor allele
+    Interval range;   ///< holds the causal variant with 95% probability, if there is one
+    double p;         ///< of the window or the region
+    double explained; ///< the term's share of the outcome's variance; under a link, of the residuals'
+    /// First the term itself: the mean effect, or the largest difference that the exposure makes. Then each
+    /// environment's.
+    std::vector<AlleleEffect> effects;
+};
+
+namespace detail {
+/// The span of the fewest variants that hold 97% of the posterior, out to their neighbours, since the cause
+/// may lie between them.
+inline Interval peak_range(const std::vector<double>& positions, const std::vector<double>& p) {
+    const Indices order = miracle::sorted_order(p);
+    std::vector<double> weights;
+    for (const Index j : order)
+        weights.push_back(std::exp(
+            (std::pow(miracle::two_sided_z(p[j]), 2) - std::pow(miracle::two_sided_z(p[order[0]]), 2)) / 2));
+    Interval range{positions[order[0]], positions[order[0]]};
+    double left = 0.97 * miracle::sum(weights);
+    for (std::size_t k = 0; k < order.size() && left > 0; left -= weights[k++])
+        range = {std::min(range.from, positions[order[k]]), std::max(range.to, positions[order[k]])};
+    const std::vector<double> all = distinct(positions);
+    const auto first = std::ranges::lower_bound(all, range.from);
+    const auto after = std::ranges::upper_bound(all, range.to);
+    return {first == all.begin() ? range.from : first[-1], after == all.end() ? range.to : *after};
+}
+
+/// Sets the effects of one variant, fitted with all its interactions. `dosages` follow the null model's rows.
+inline void quote_effects(Locus& locus, const NullModel& null, const VectorXd& dosages, Index term) {
+    const Scale& scale = null.scales[0];
+    const MatrixXd raw = column_products(dosages, null.z);
+    const Linearisation fitted =
+        scale.is_linear()
+            ? scale.fitted
+            : Linearisation(side_by_side(null.fixed, standardised(raw)), scale.outcome, scale.loss);
+    Linearisation working = fitted;
+    working.residuals += fitted.roots.cwiseProduct(fitted.scores);
+    const Frame frame = scale.frame_at(working, null.fixed);
+    const MatrixXd x = frame.columns(raw);
+    const Projector regression(x);
+    const VectorXd b = regression.coefficients(frame.residuals);
+    const VectorXd e = regression.residuals(frame.residuals);
+    const double spread =
+        scale.loss.family().has_dispersion()
+            ? e.squaredNorm() / std::max(1.0, scale.frame.residuals.squaredNorm() - regression.rank())
+            : 1;
+    const MatrixXd influence = solve_symmetric(cross_product(x, x), x.transpose());
+    const auto quote = [&](const std::string& environment, const VectorXd& contrast) {
+        const VectorXd weights = cross_product(influence, contrast);
+        const double variance = scale.inflations.maxCoeff() * std::max(spread * weights.squaredNorm(),
+                                                                       weights.cwiseProduct(e).squaredNorm());
+        const double effect = null.slope * contrast.dot(b);
+        const double half = 1.96 * null.slope * std::sqrt(variance);
+        return AlleleEffect{environment, effect, effect - half, effect + half};
+    };
+
+    const VectorXd average = VectorXd::Unit(b.size(), 0);
+    locus.effects = {quote("all", average)};
+    Index first = 1;
+    for (Index k = 1; k <= std::ssize(null.exposures); first += null.exposures[k++ - 1].width()) {
+        const Exposure& exposure = null.exposures[k - 1];
+        if (term != 0 && term != k) continue;
+        for (Index s = 0; s < std::ssize(exposure.settings); ++s) {
+            VectorXd contrast = average;
+            contrast.segment(first, exposure.width()) = exposure.at_settings.row(s);
+            locus.effects.push_back(quote(exposure.settings[s], contrast));
+        }
+        if (term == 0) continue;
+        Index largest = 0;
+        b.segment(first, exposure.width()).cwiseAbs().maxCoeff(&largest);
+        locus.effects[0] = quote(exposure.column_names[largest] == exposure.name
+                                     ? "per unit of " + exposure.name
+                                     : exposure.column_names[largest] + " against " + exposure.settings[0],
+                                 VectorXd::Unit(b.size(), first + largest));
+        locus.explained = product(raw.middleCols(first, exposure.width()), b.segment(first, exposure.width()))
+                              .cwiseProduct(fitted.roots)
+                              .squaredNorm();
+    }
+    if (term == 0) locus.explained = (b[0] * dosages).cwiseProduct(fitted.roots).squaredNorm();
+    locus.explained /=
+        scale.is_linear() ? fitted.roots.squaredNorm() : locus.explained + fitted.residuals.squaredNorm();
+}
+
+/// The outcome without its polygenic part, which is predicted with the set's clear effects held out of it.
+inline Outcome without_polygenes(const NullModel& null, const Outcome& outcome, const MatrixXd& inputs) {
+    const Frame& frame = null.scales[0].frame;
+    const MatrixXd raw = column_products(inputs, null.z);
+    const VectorXd scores =
+        null.polygenic_scores(raw(every, clear_columns(frame.columns(raw), frame.residuals, 20)));
+    std::vector<double> all(outcome.size());
+    for (Index i = 0; i < scores.size(); ++i) all[null.rows[i]] = null.slope * scores[i];
+    if (!null.scales[0].is_linear()) return Outcome(outcome).with_offsets(std::move(all));
+    for (Index row = 0; row < outcome.size(); ++row) all[row] = outcome.values()[row] - all[row];
+    return Outcome(std::move(all));
+}
+} // namespace detail
+
+inline ResultTable loci_table(const std::vector<Locus>& loci) {
+    ResultTable table({"term", "peak", "from", "to", "id", "allele", "effect", "lower", "upper", "explained",
+                       "environment", "chr", "p"});
+    for (const Locus& locus : loci)
+        for (const auto& [environment, effect, lower, upper] : locus.effects)
+            table.add_row(locus.term, locus.lead.position, locus.range.from, locus.range.to, locus.lead.id,
+                          locus.lead.counted, effect, lower, upper, locus.explained, environment,
+                          locus.chromosome, locus.p);
+    return table;
+}
+
+} // namespace funcge

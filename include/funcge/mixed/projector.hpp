@@ -1,0 +1,90 @@
+#pragma once
+
+#include <funcge/support/vocabulary.hpp>
+
+namespace funcge::detail {
+
+inline MatrixXd side_by_side(const MatrixXd& a, const MatrixXd& b) {
+    MatrixXd both(a.rows(), a.cols() + b.cols());
+    both.leftCols(a.cols()) = a;
+    if (b.cols() > 0) both.rightCols(b.cols()) = b;
+    return both;
+}
+
+/// Every column of x times every column of z; z's vary fastest.
+inline MatrixXd column_products(const MatrixXd& x, const MatrixXd& z) {
+    MatrixXd products(x.rows(), x.cols() * z.cols());
+    for (Index c = 0; c < products.cols(); ++c)
+        products.col(c) = x.col(c / z.cols()).cwiseProduct(z.col(c % z.cols()));
+    return products;
+}
+
+/// Least squares on some columns, which may repeat each other.
+class Projector {
+public:
+    Projector() = default;
+
+    explicit Projector(MatrixXd columns) : x_(std::move(columns)) {
+        const MatrixXd gram = cross_product(x_, x_);
+        MatrixXd lifted = gram;
+        lifted.diagonal() *= 1 + 1e-9;
+        factor_ = miracle::Cholesky(lifted);
+        rank_ = factor_.solve(gram).trace();
+    }
+
+    double rank() const { return rank_; }
+    MatrixXd coefficients(const MatrixXd& y) const { return factor_.solve(cross_product(x_, y)); }
+    MatrixXd residuals(MatrixXd y) const {
+        if (x_.cols() > 0) y -= product(x_, coefficients(y));
+        return y;
+    }
+
+    /// Each row's fit from the other rows.
+    VectorXd held_out_fit(const VectorXd& y) const {
+        const VectorXd leverages = factor_.decorrelate(x_.transpose()).colwise().squaredNorm();
+        return y.array() - residuals(y).array() / (1 - leverages.array()).max(0.2);
+    }
+
+private:
+    MatrixXd x_;
+    miracle::Cholesky factor_;
+    double rank_ = 0;
+};
+
+/// The columns that forward selection takes for y, each further above the noise than the best of them gets by
+/// chance.
+inline Indices clear_columns(MatrixXd x, VectorXd y, Index most) {
+    const double threshold = 2 * std::log(static_cast<double>(x.cols() + 1)) + 4;
+    const VectorXd floors = 1e-6 * x.colwise().squaredNorm().array() + 1e-100;
+    Indices taken;
+    while (std::ssize(taken) < std::min(most, x.cols())) {
+        Index best = 0;
+        double gain = 0;
+        for (Index c = 0; c < x.cols(); ++c)
+            if (const double own = std::pow(x.col(c).dot(y), 2) / (x.col(c).squaredNorm() + floors[c]);
+                own > gain)
+                std::tie(gain, best) = std::pair(own, c);
+        if (gain <= threshold * y.squaredNorm() / static_cast<double>(y.size())) break;
+        taken.push_back(best);
+        const VectorXd unit = x.col(best).normalized();
+        y -= unit.dot(y) * unit;
+        for (Index c = 0; c < x.cols(); ++c) x.col(c) -= unit.dot(x.col(c)) * unit;
+    }
+    return taken;
+}
+
+/// γ of Var(r) = exp(z γ), by Fisher scoring. z starts with a constant.
+inline VectorXd log_variance_fit(const MatrixXd& z, const VectorXd& r) {
+    const Projector regression(z);
+    const VectorXd squares =
+        r.cwiseAbs2().array() + 1e-3 * r.squaredNorm() / static_cast<double>(r.size()) + 1e-100;
+    VectorXd gamma = std::log(squares.mean()) * VectorXd::Unit(z.cols(), 0);
+    for (int round = 0; round < 10; ++round) {
+        const VectorXd step =
+            regression.coefficients(squares.array() * (-product(z, gamma).array()).exp() - 1);
+        gamma += step / std::max(1.0, step.cwiseAbs().maxCoeff());
+    }
+    return gamma;
+}
+
+} // namespace funcge::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <funcge/inference/loci.hpp>
+#include <funcge/networks/model.hpp>
+#include <funcge/scan/windows.hpp>
+
+namespace funcge {
+
+struct WindowTest {
+    double p = missing;
+    double p_given_scale = missing;
+    double q = missing;    ///< Benjamini and Hochberg's, within the term
+    double peak = missing; ///< the position of the strongest variant
+};
+
+struct ScannedWindow {
+    Window window;
+    Index variants;
+    std::vector<WindowTest> tests; ///< by term
+};
+
+struct ScannedVariant {
+    std::string chromosome;
+    Variant variant; ///< it counts the minor allele
+    double frequency;
+    std::vector<std::array<double, 3>> effects; ///< by column: the effect, its standard error and p
+};
+
+/// The FuncGE fit to a locus's window.
+struct LocusCurves {
+    Index locus;
+    Model model;
+};
+
+struct Scan {
+    Names terms;        ///< "main", each exposure and, if there are any, "joint"
+    Names columns;      ///< "main", and each exposure or each of its levels
+    Indices rows;       ///< the complete ones
+    double window = 0;  ///< the length in use; 0 for given regions
+    Index filtered = 0; ///< variants left out for their frequency or their gaps
+    std::vector<ScannedWindow> windows{};
+    std::vector<ScannedVariant> variants{};
+    std::vector<double> inflation{}; ///< λ of each term: of its variants, and for "joint" of its windows
+    std::vector<Locus>
+        loci{}; ///< each term's best on each chromosome, if it passes Bonferroni's limit; the strongest first
+    std::vector<LocusCurves> curves{};
+    NullSummary null{};
+
+    double limit() const { return 0.05 / static_cast<double>(windows.size()); }
+};
+
+inline ResultTable windows_table(const Scan& found) {
+    ResultTable table({"chr", "from", "to", "variants", "term", "p", "q", "peak", "p_given_scale", "name"});
+    for (const auto& [window, variants, tests] : found.windows)
+        for (std::size_t t = 0; t < tests.size(); ++t)
+            table.add_row(window.chromosome, window.from, window.to, variants, found.terms[t], tests[t].p,
+                          tests[t].q, tests[t].peak, tests[t].p_given_scale, window.name);
+    return table;
+}
+
+inline ResultTable variants_table(const Scan& found) {
+    ResultTable table({"chr", "position", "id", "allele", "frequency", "term", "effect", "se", "p"});
+    for (const auto& [chromosome, variant, frequency, effects] : found.variants)
+        for (std::size_t c = 0; c < effects.size(); ++c)
+            table.add_row(chromosome, variant.position, variant.id, variant.counted, frequency,
+                          found.columns[c], effects[c]);
+    return table;
+}
+
+} // namespace funcge
