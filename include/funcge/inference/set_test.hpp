@@ -31,14 +31,23 @@ struct TermEvidence {
     MatrixXd errors{};
     MatrixXd level_p{};
 
-    /// An interaction must show on every scale.
+    /// An interaction must show on every scale. Another scale can raise p only to 0.1, so that λ still says
+    /// something.
     void confirm(const TermEvidence& other) {
         const auto larger = [](double a, double b) {
-            return is_missing(a) || is_missing(b) ? missing : std::max(a, b);
+            return is_missing(a) ? a : std::max(a, is_missing(b) ? 0.1 : std::min(b, 0.1));
         };
         p = larger(p, other.p);
         single_p = single_p.binaryExpr(other.single_p, larger);
         level_p = level_p.binaryExpr(other.level_p, larger);
+    }
+
+    /// Takes the p-values of a more nearly additive scale, and lets its own confirm them.
+    void defer_to(TermEvidence better) {
+        better.confirm(*this);
+        p = better.p;
+        single_p = better.single_p;
+        level_p = better.level_p;
     }
 };
 
@@ -127,9 +136,10 @@ private:
             noise[c] = kurtosis * x.col(c).cwiseAbs2().squaredNorm() / (size * size);
         }
         const double centre = x.cols() >= 5 ? std::max(1.0, miracle::median(ratios)) : 1;
-        return (centre +
-                (as_vector(ratios).array() - centre) * prior_variance / (prior_variance + noise.array()))
-            .max(1);
+        const Eigen::ArrayXd believed =
+            centre + (as_vector(ratios).array() - centre) * prior_variance / (prior_variance + noise.array());
+        return (believed - noise.array().sqrt().min(0.1))
+            .max(1); // an excess within the ratio's own error is none
     }
 
     /// What the checks leave of Σ weightⱼ · (input j's squared scores).
@@ -282,7 +292,7 @@ inline std::vector<TermEvidence> test_set(const NullModel& null, const InputSet&
     if (null.scales.size() > 1) rescaled.emplace(null, null.scales[1], set);
     for (Index term = 1; term <= std::ssize(null.exposures); ++term) {
         TermEvidence& found = terms.emplace_back(given.interaction(term));
-        if (rescaled) found.confirm(rescaled->interaction(term));
+        if (rescaled) found.defer_to(rescaled->interaction(term));
         if (null.scales[0].is_linear() && !is_missing(found.p) && found.p < 0.1)
             if (const auto linked = given.under_link(term)) found.confirm(*linked);
     }
