@@ -36,6 +36,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ${MIRACLE_PROGRAMS})
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-      "libeigen3-dev (>= 3.4), libxtensor-dev, zlib1g-dev, nlohmann-json3-dev, libxxhash-dev, libfast-float-dev, libhts-dev")
+      "libeigen3-dev (>= 3.4), libxtensor-dev, zlib1g-dev, nlohmann-json3-dev, libxxhash-dev, libfast-float-dev, libhts-dev, libutf8proc-dev")
   include(CPack)
 endif()

@@ -39,7 +39,7 @@ miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp mirac
                   miracle/evaluation_test.cpp miracle/explanation_test.cpp miracle/prior_test.cpp
                   miracle/new_study_test.cpp miracle/designs_test.cpp miracle/attribution_test.cpp)
 miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitting_test.cpp
-                  funcge/inference_test.cpp funcge/families_test.cpp)
+                  funcge/inference_test.cpp funcge/families_test.cpp funcge/scan_test.cpp)
 miracle_add_tests(readers miracle/readers_test.cpp funcge/genotypes_test.cpp funcge/specimens_test.cpp)
 target_compile_definitions(test_readers PRIVATE MIRACLE_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
 add_test(NAME specimens COMMAND test_readers [specimens])

@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_path(MUSTACHE_INCLUDE_DIR kainjow/mustache.hpp REQUIRED)
 
 file(READ common/report.html report_page)
@@ -10,9 +11,9 @@ set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 add_library(miracle_common STATIC common/chart.cpp common/command_line.cpp common/console.cpp common/report.cpp
-            common/run_directory.cpp)
+            common/run_directory.cpp common/config_file.cpp)
 target_include_directories(miracle_common PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(miracle_common SYSTEM PRIVATE ${MUSTACHE_INCLUDE_DIR})
+target_include_directories(miracle_common SYSTEM PRIVATE ${MUSTACHE_INCLUDE_DIR} ${TOML_INCLUDE_DIR})
 target_link_libraries(miracle_common PRIVATE miracle_own CLI11::CLI11)
 
 function(miracle_add_program name)

@@ -4,29 +4,17 @@
 
 using namespace funcge;
 
-TEST_CASE("the quadratic form's tail matches random signs", "[inference]") {
-    Random random(1);
-    const MatrixXd scores = random_matrix(60, GENERATE(5, 90), random).array() + 0.1;
-    const double observed = scores.colwise().sum().squaredNorm();
-    double larger = 0;
-    for (int draw = 0; draw < 20'000; ++draw) {
-        Eigen::RowVectorXd sum = Eigen::RowVectorXd::Zero(scores.cols());
-        for (Index i = 0; i < 60; ++i) sum += (random.uniform() < 0.5 ? 1 : -1) * scores.row(i);
-        larger += sum.squaredNorm() >= observed ? 1.0 / 20'000 : 0;
-    }
-    CHECK(funcge::detail::quadratic_form_p(scores) == Approx(larger).epsilon(0.15).margin(0.001));
-}
-
 TEST_CASE("interaction tests hold their level, also with copied rows, and have power", "[inference]") {
     const Family family = GENERATE(Family::gaussian, Family::binary, Family::cox, Family::poisson);
     const auto tests_of = [&](double interactions, std::uint64_t seed) {
-        const Data data =
+        Data data =
             simulate_curves({.samples = 150, .family = family, .interactions = interactions, .seed = seed})
                 .data;
-        Indices twice = sequence(300);
-        for (Index& row : twice) row /= 2;
-        const TrainingSample sample(data, twice, loss_of(family));
-        return test_terms(sample, sample.on(BSpline::even({0, 1}, 4), {}).model);
+        data.samples = sequence(300);
+        for (Index& row : data.samples) row /= 2;
+        data.outcome = data.outcome.rows(data.samples);
+        data.exposures = take_rows(data.exposures, data.samples);
+        return test_terms(data, loss_of(family));
     };
     Indices rejections(250);
     parallel_jobs({}, 250, [&](Index run) {
@@ -51,4 +39,33 @@ TEST_CASE("bands hold most of the truth, and are narrow enough to exclude zero",
     CHECK(found.upper(5, 1) < 0);
     CHECK(found.selected(5, 1) == 1);
     CHECK(found.selected(70, 1) < 0.5);
+    CHECK(found.scalar_errors[1] > 0);
+    CHECK(std::abs(found.fit.model.effects.scalars[1] - 0.4) < 4 * found.scalar_errors[1]);
+}
+
+TEST_CASE("a curved link is no interaction, and hides none", "[inference]") {
+    Indices given(20);
+    Indices kept(20);
+    parallel_jobs({}, 20, [&](Index run) {
+        SimulationOptions options{.interactions = 0, .seed = static_cast<std::uint64_t>(run + 1)};
+        options.softplus = true;
+        const TermTest found = test_terms(simulate_curves(options).data)[2];
+        given[run] = Index{found.p_given_scale < 0.05};
+        kept[run] = Index{found.p < 0.05};
+    });
+    CHECK(std::reduce(given.begin(), given.end()) >= 15);
+    CHECK(std::reduce(kept.begin(), kept.end()) <= 3);
+    SimulationOptions options;
+    options.softplus = true;
+    CHECK(test_terms(simulate_curves(options).data)[2].p < 1e-3);
+}
+
+TEST_CASE("cross-validation sets the model beside one without genes and one without interactions",
+          "[inference]") {
+    const auto found = funcge::cross_validate(simulate_curves({.samples = 200}).data,
+                                              {.basis_sizes = {16}, .forms = {Form::linear}});
+    REQUIRE(found.baselines.size() == 2);
+    CHECK(found.baselines[0].score < found.baselines[1].score);
+    CHECK(found.baselines[1].lead.from > 0);
+    CHECK(found.interval.length() < 0.05);
 }

@@ -115,3 +115,25 @@ TEST_CASE("a loss with wrong derivatives is refused, and one with kinks is not",
                       }),
                       mentions("positive bound"));
 }
+
+TEST_CASE("a follow-up cut into episodes gives what the whole one does", "[loss]") {
+    std::vector<double> times = tied_outcome.values();
+    std::vector<double> events = tied_outcome.events();
+    std::vector<double> entries(10);
+    Indices whole_of = sequence(10);
+    for (const Index row : {0, 3, 6, 7}) {
+        times.push_back(entries[row] = row == 3 ? 1 : 2); // at other rows' event times
+        events.push_back(0);
+        entries.push_back(0);
+        whole_of.push_back(row);
+    }
+    const Outcome split(times, events, entries);
+    const std::vector<double> scores = take(tied_scores, whole_of);
+    CHECK(7 * Cox{}.evaluate(scores, split.targets(), {}) == Approx(11.7362067417).epsilon(1e-10));
+    CHECK(concordance(scores, split) == Approx(0.586206896552).epsilon(1e-10));
+    CHECK(7 * as_vector(scores).dot(Cox::hessian_times(scores, split.targets(), as_vector(scores)).col(0)) ==
+          Approx(4.16579743263).epsilon(1e-10));
+    CHECK(BaselineHazard::estimate(scores, split).survival(0, 4) ==
+          Approx(std::exp(-0.410023839794)).epsilon(1e-10));
+    CHECK_NOTHROW(miracle::check_derivatives(Cox{}, split.targets()));
+}

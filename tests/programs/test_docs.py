@@ -42,7 +42,7 @@ class Docs(ProgramTest):
     def test_the_options_in_the_manual_exist(self):
         commands = {
             "miracle": ["train", "explain", "attribute", "evaluate", "reconstruct", "simulate"],
-            "funcge": ["cv", "explain", "predict"],
+            "funcge": ["scan", "cv", "explain", "predict"],
         }
         known = "".join(self.call(program, verb, "--help").stdout for program in commands for verb in commands[program])
         for page in ("miracle", "funcge", "command-line", "formats", "methods"):

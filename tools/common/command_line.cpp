@@ -1,4 +1,5 @@
 #include "command_line.hpp"
+#include "config_file.hpp"
 
 #include <miracle/core/support/version.hpp>
 
@@ -12,20 +13,34 @@ namespace tools {
 
 namespace {
 
-/// Forgives a byte-order mark, a section heading, and underscores for dashes.
-struct ConfigReader : CLI::ConfigTOML {
-    std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-        if (input.peek() == 0xEF) input.ignore(3);
-        std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(input);
-        std::erase_if(items,
-                      [](const CLI::ConfigItem& item) { return item.name == "++" || item.name == "--"; });
-        for (CLI::ConfigItem& item : items) {
-            item.parents.clear();
-            std::ranges::replace(item.name, '_', '-');
-        }
-        return items;
+/// CLI11 would read 010 as octal.
+std::string without_leading_zeros(std::string number) {
+    while (number.size() > 1 && number[0] == '0' && std::isdigit(static_cast<unsigned char>(number[1])) != 0)
+        number.erase(0, 1);
+    return number;
+}
+
+/// The command line's words, and then those of its config file that it does not override.
+Names with_config(std::span<char*> arguments, const CLI::App& app, const Names& commands) {
+    Names words(arguments.begin() + 2, arguments.end());
+    const auto place_of = [given = words](const std::string& option) {
+        return std::ranges::find_if(
+                   given,
+                   [&](const auto& word) { return word == option || word.starts_with(option + "="); }) -
+               given.begin();
+    };
+    const Index count = std::ssize(words);
+    const Index at = place_of("--config");
+    if (at == count || (words[at] == "--config" && at + 1 == count)) return words;
+    const std::string path =
+        words[at] == "--config" ? words[at + 1] : words[at].substr(words[at].find('=') + 1);
+    for (const Names& option : read_config(path, arguments[1], commands)) {
+        miracle::require(app.get_option_no_throw(option[0]) != nullptr, "--config: there is no option '",
+                         option[0].substr(2), "'; each line is `option = value`, with the names in --help");
+        if (place_of(option[0]) == count) miracle::append(words, option);
     }
-};
+    return words;
+}
 
 std::string flag_of(const std::string& name) { return name.substr(0, name.find(' ')); }
 
@@ -52,18 +67,19 @@ void print_commands(std::ostream& out, const std::string& program, const std::st
     out << "\n" << program << " COMMAND --help lists a command's options.\n";
 }
 
-int run_command(const std::string& program, const Command& command, std::span<char*> arguments) {
+int run_command(const std::string& program, const Command& command, const Names& commands,
+                std::span<char*> arguments) {
     Invocation invocation;
     invocation.command_line = program;
     for (const char* word : arguments.subspan(1)) invocation.command_line += " " + shell_word(word);
 
     CLI::App app(command.summary, program + " " + command.name);
     app.set_version_flag("--version", version_line(program));
-    app.set_config("--config", "", "Read options from a file of `name = value` lines")->type_name("FILE");
-    app.config_formatter(std::make_shared<ConfigReader>());
-    app.allow_config_extras(CLI::config_extras_mode::error);
+    std::string config;
+    app.add_option("--config", config, "Read options from a TOML file")->type_name("FILE");
     app.get_formatter()->column_width(36);
     app.add_option("--seed", invocation.seed, "The same seed gives the same result")
+        ->transform(without_leading_zeros)
         ->capture_default_str()
         ->type_name("N");
     Options options(app);
@@ -71,16 +87,15 @@ int run_command(const std::string& program, const Command& command, std::span<ch
     options.flag("--quiet", invocation.console.quiet, "No progress and no notes");
     command.declare(options);
     try {
-        app.parse(static_cast<int>(arguments.size()) - 1, arguments.data() + 1);
-    } catch (const CLI::ConfigError& error) {
-        throw std::invalid_argument(miracle::concat(
-            "--config: ", error.what(), "; each line is `option = value`, with the names in --help"));
+        Names words = with_config(arguments, app, commands);
+        std::ranges::reverse(words); // as CLI11 takes them
+        app.parse(words);
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : 2;
     }
     invocation.execution.validate();
     invocation.inputs = options.inputs();
-    miracle::append(invocation.inputs, app.get_config_ptr()->results());
+    invocation.inputs.push_back(config);
     command.run(invocation);
     if (!std::cout.flush()) miracle::fail("cannot write to standard output");
     return 0;
@@ -98,6 +113,8 @@ Options& Options::describe(CLI::Option* option, const std::string& name) {
 template <class T>
 Options& Options::add(const std::string& name, T& value, const std::string& help) {
     CLI::Option* option = app_.add_option(flag_of(name), value, help);
+    if constexpr (std::is_integral_v<T> || std::is_same_v<T, std::vector<Index>>)
+        option->transform(without_leading_zeros);
     if constexpr (std::is_arithmetic_v<T>) {
         if (miracle::is_finite(static_cast<double>(value))) option->capture_default_str();
     } else {
@@ -167,11 +184,17 @@ int run_program(const std::string& program, const std::string& summary, const st
         return status;
     };
     try {
-        return run_command(program, *command, arguments);
+        Names names;
+        for (const Command& each : commands) names.push_back(each.name);
+        return run_command(program, *command, names, arguments);
     } catch (const std::invalid_argument& error) {
         return report(error.what(), 2);
     } catch (const std::bad_alloc&) {
-        return report("out of memory", 1);
+        return report(program == "funcge"
+                          ? "out of memory: a region takes 8 bytes a call, several times over; choose a "
+                            "smaller one, or scan it"
+                          : "out of memory: betas take 2 bytes each; pack them, or use --top-sites",
+                      1);
     } catch (const std::exception& error) {
         return report(error.what(), 1);
     }

@@ -30,6 +30,7 @@ struct FitArguments {
     Names exposures;
     Names covariates;
     Names categorical;
+    Names missing_codes;
     std::string group;
     std::string covar;
     std::string entry;

@@ -107,6 +107,7 @@ std::pair<io::NamedData, Names> read_data(const FitArguments& arguments, Console
             if (arguments.covariates.empty() && std::ranges::count(arguments.exposures, name) == 0 &&
                 name != arguments.group)
                 console.note("adjusting for '" + covariates.emplace_back(name) + "'");
+    phenotypes.mark_missing(arguments.missing_codes);
     io::NamedData named = io::join(std::move(input), phenotypes,
                                    {family,
                                     arguments.outcome,

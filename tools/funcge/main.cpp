@@ -61,6 +61,7 @@ void declare_phenotypes(Options& options, FitArguments& a) {
     options.add("--control VALUE", a.controls, "The values that mark the opposite; any others are left out");
     options.add("--env A,B", a.exposures, "Exposures, which interact with the genes");
     options.add("--adjust C,D", a.covariates, "Covariates, which interact only with the exposures");
+    options.add("--missing A,B", a.missing_codes, "Codes for a gap among the phenotypes, such as -9");
     options.add("--categorical A,B", a.categorical, "Columns whose numbers are only names");
     options.add("--group COLUMN", a.group, "Rows with the same value are related, and share a fold");
     options.input("--covar FILE", a.covar, "More columns, a row per sample; without --adjust, all adjust");

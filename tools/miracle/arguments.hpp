@@ -27,6 +27,7 @@ struct TrainArguments {
     std::string cell_reference;
     std::string known_controls; ///< to evaluate with
     Names categorical;
+    Names missing_codes;
     bool m_values = false;
 
     miracle::FitOptions options;

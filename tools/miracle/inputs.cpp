@@ -72,7 +72,8 @@ io::SheetColumns sheet_columns(const TrainArguments& arguments, const std::strin
                              .group = one(arguments.groups, "--group"),
                              .adjust = split_at_commas(words_for(arguments.adjust, cohort, cohorts, true)),
                              .categorical = arguments.categorical,
-                             .event = one(arguments.events, "--event")};
+                             .event = one(arguments.events, "--event"),
+                             .missing_codes = arguments.missing_codes};
     const auto is_listed = [&](const Names& listed) {
         for (const auto& word : listed) {
             if (word.starts_with(cohort + "=")) columns.label = word.substr(cohort.size() + 1);
@@ -184,7 +185,9 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation, cons
     const Names no_sites;
     const NameIndex known_sites(scored != nullptr ? scored->members[0].ontology->sites : no_sites);
     Knowledge knowledge =
-        arguments.model.empty() ? io::read_knowledge(arguments.annotation, arguments.pathways) : Knowledge{};
+        arguments.model.empty()
+            ? io::read_knowledge(arguments.annotation, arguments.pathways, invocation.console.notes())
+            : Knowledge{};
     const io::BetaOptions options{.m_values = arguments.m_values,
                                   .is_probe =
                                       [&](const std::string& id) {
@@ -194,7 +197,8 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation, cons
                                   // With the site filter, only the kept sites need to be in memory.
                                   .scratch_directory = arguments.top_sites == "all" ? "" : arguments.out,
                                   .execution = invocation.execution,
-                                  .notes = invocation.console.notes()};
+                                  .notes = invocation.console.notes(),
+                                  .keeps_genotypes = scored != nullptr};
     std::vector<Cohort> cohorts;
     std::map<std::string, std::pair<std::vector<Variables>, Indices>>
         sheets; // by task: each file's columns and rows

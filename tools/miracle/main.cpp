@@ -37,6 +37,7 @@ void declare_labels(Options& options, TrainArguments& a) {
 void declare_data(Options& options, TrainArguments& a) {
     declare_labels(options, a);
     options.repeated("--adjust [NAME=]A,B", a.adjust, "Columns to regress out of every site");
+    options.add("--missing A,B", a.missing_codes, "Codes for a gap in the sample sheets, such as -9");
     options.add("--categorical A,B", a.categorical, "Columns whose numbers are only names");
     options.input("--cell-reference FILE", a.cell_reference,
                   "Betas of pure cell types: estimate their fractions, and adjust for them");

@@ -130,8 +130,8 @@ Section embedding_section(const Study& study, const Model<float>& model, const E
         Indices rows = study.rows_of(task, study.all_rows());
         Random(1).shuffle(rows);
         rows.resize(std::min(most, std::ssize(rows)));
-        const Embedding embedding =
-            model.embed(cohort.betas, {{cohort.name}, study.samples(rows), cohort.covariates, 0, execution});
+        const Embedding embedding = model.embed(
+            cohort.betas, {{cohort.name}, study.samples(rows), cohort.covariates, 0, execution, {}, false});
         values.insert(values.end(), embedding.values.begin(), embedding.values.end());
         shown.insert(shown.end(), rows.begin(), rows.end());
     }

@@ -39,6 +39,11 @@ struct Variant {
     std::string id{};
 };
 
+/// PLINK calls the human X 23.
+inline bool is_same_chromosome(const std::string& a, const std::string& b) {
+    return a == b || (a == "X" && b == "23") || (a == "23" && b == "X");
+}
+
 /// Dosages from 0 to 2 along one chromosome; `missing` marks a failed call.
 struct Genotypes {
     std::string chromosome;
@@ -129,6 +134,23 @@ inline bool is_measured(const Input& input, Index sample) {
     return 2 * gaps <= values->cols();
 }
 
+/// Where a sample's curve has values; `missing` ends for an input whose samples cannot differ in that.
+inline Interval measured_span(const Input& input, Index sample) {
+    Interval span{missing, missing};
+    const auto consider = [&](double position, double value) {
+        if (is_missing(value)) return;
+        span = is_missing(span.from) ? Interval{position, position}
+                                     : Interval{std::min(span.from, position), std::max(span.to, position)};
+    };
+    if (const auto* curves = std::get_if<Curves>(&input))
+        for (Index c = 0; c < curves->values.cols(); ++c)
+            consider(curves->positions[c], curves->values(sample, c));
+    if (const auto* sequences = std::get_if<Sequences>(&input))
+        for (std::size_t k = 0; k < (*sequences)[sample].values.size(); ++k)
+            consider((*sequences)[sample].positions[k], (*sequences)[sample].values[k]);
+    return span;
+}
+
 /// Everything but `input` has one entry per row. A sample may have several rows.
 struct Data {
     Input input;
@@ -137,6 +159,7 @@ struct Data {
     Variables covariates{}; ///< adjust, and interact with the exposures
     Indices samples{};      ///< each row's sample in `input`; empty if row i is sample i
     Names groups{};         ///< rows of a group, like rows of a sample, share every fold
+    std::string measure{};  ///< what a curve measures, if known; a model refuses another
 
     Index rows() const { return samples.empty() ? sample_count(input) : std::ssize(samples); }
     Indices samples_of(const Indices& positions) const {

@@ -7,25 +7,11 @@
 namespace funcge {
 
 namespace detail {
-/// Where a sample's curve ends; `missing` for an input whose samples cannot differ in that.
-inline double last_position(const Input& input, Index sample) {
-    double last = missing;
-    const auto consider = [&](double position, double value) {
-        if (!is_missing(value) && (is_missing(last) || position > last)) last = position;
-    };
-    if (const auto* curves = std::get_if<Curves>(&input))
-        for (Index c = 0; c < curves->values.cols(); ++c)
-            consider(curves->positions[c], curves->values(sample, c));
-    if (const auto* sequences = std::get_if<Sequences>(&input))
-        for (std::size_t k = 0; k < (*sequences)[sample].values.size(); ++k)
-            consider((*sequences)[sample].positions[k], (*sequences)[sample].values[k]);
-    return last;
-}
 
 /// Visits that go on until the event tell its time by where they end.
 inline void refuse_curves_that_stop(const Data& data, const Indices& rows) {
     std::vector<double> ends;
-    for (const Index sample : data.samples_of(rows)) ends.push_back(last_position(data.input, sample));
+    for (const Index sample : data.samples_of(rows)) ends.push_back(measured_span(data.input, sample).to);
     if (std::ranges::any_of(ends, is_missing)) return;
     const std::vector<double> levels = distinct(ends);
     if (levels.size() < 2) return;

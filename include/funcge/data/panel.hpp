@@ -1,6 +1,6 @@
 #pragma once
 
-#include <funcge/data/data.hpp>
+#include <funcge/data/strands.hpp>
 
 #include <map>
 #include <tuple>
@@ -12,7 +12,8 @@ struct PanelMatch {
     Indices columns;           ///< of each of the model's, in the file; -1 if it is to be imputed
     std::vector<bool> flipped; ///< the file counts the other allele
     Names absent;
-    Names other_alleles; ///< present, but with alleles that fit neither way
+    Names other_alleles; ///< present, but with alleles that fit neither way, or on a strand that is in doubt
+    Names other_strand{};
 };
 
 /// The variants or the genes that a model was trained on, with the means that fill their gaps.
@@ -21,6 +22,7 @@ struct Panel {
     std::vector<Variant> variants; ///< each counts the training set's minor allele
     Names genes;
     std::vector<double> means;
+    std::vector<StrandAnchor> anchors{}; ///< of each variant; empty if unknown
 
     bool empty() const { return means.empty(); }
 
@@ -44,6 +46,8 @@ struct Panel {
             if (flip) std::swap(variant.counted, variant.other);
             panel.means.push_back(observed_mean(input.dosages, samples, j, flip));
         }
+        if (std::ranges::any_of(panel.variants, detail::is_palindromic))
+            panel.anchors = detail::strand_anchors(panel.variants, panel.values(input, samples));
         return panel;
     }
 
@@ -121,7 +125,7 @@ private:
     }
 
     void match_variants(const Genotypes& input, PanelMatch& found) const {
-        if (input.chromosome != chromosome)
+        if (!is_same_chromosome(input.chromosome, chromosome))
             fail("the model was trained on chromosome ", chromosome, ", not ", input.chromosome);
         std::multimap<double, Index> unused;
         for (Index c = 0; c < std::ssize(input.variants); ++c) unused.emplace(input.variants[c].position, c);
@@ -144,6 +148,42 @@ private:
             found.columns.push_back(best == last ? -1 : best->second);
             if (best == last) (first == last ? found.absent : found.other_alleles).push_back(label(variant));
             else unused.erase(best);
+        }
+        if (!anchors.empty()) settle_strands(input, found);
+    }
+
+    /// Turns the palindromic variants that are clearly on the other strand. Once any is, those in doubt are
+    /// left out.
+    void settle_strands(const Genotypes& input, PanelMatch& found) const {
+        constexpr double clear = 5;
+        const Indices all = sequence(input.dosages.rows());
+        if (all.size() < 10) return;
+        Indices in_doubt;
+        for (Index j = 0; j < std::ssize(variants); ++j) {
+            const Index own = found.columns[j];
+            if (own < 0 || !detail::is_palindromic(variants[j])) continue;
+            const auto seen =
+                static_cast<double>(std::ranges::count_if(column(input.dosages, own), is_finite));
+            const auto [neighbour, trained] = anchors[j];
+            const double correlation =
+                neighbour < 0 || found.columns[neighbour] < 0
+                    ? 0
+                    : (found.flipped[j] == found.flipped[neighbour] ? 1 : -1) *
+                          detail::dosage_correlation(column(input.dosages, own),
+                                                     column(input.dosages, found.columns[neighbour]));
+            const double evidence =
+                seen < 10 ? 0
+                          : detail::strand_evidence(means[j],
+                                                    observed_mean(input.dosages, all, own, found.flipped[j]),
+                                                    trained, correlation, seen);
+            if (std::abs(evidence) < clear) in_doubt.push_back(j);
+            if (evidence > -clear) continue;
+            found.flipped[j].flip();
+            found.other_strand.push_back(label(variants[j]));
+        }
+        for (const Index j : found.other_strand.empty() ? Indices{} : in_doubt) {
+            found.columns[j] = -1;
+            found.other_alleles.push_back(label(variants[j]));
         }
     }
 };

@@ -7,7 +7,7 @@
 namespace funcge {
 
 struct ExplainOptions {
-    Index resamples = 60; ///< each is tuned afresh; 0 gives the tests without bands
+    Index resamples = 60; ///< each selects afresh; 0 gives the tests without bands
     double level = 0.95;
     std::shared_ptr<const Kinship>
         kinship{}; ///< from outside the region; without it, the samples are taken as unrelated
@@ -82,7 +82,7 @@ inline void set_bands(const EffectPair& centre, const std::vector<EffectPair>& r
 }
 } // namespace detail
 
-/// Fits, tests each term, and repeats the whole tuning on resamples of the samples or groups for
+/// Fits, tests each term, and repeats the selection on resamples of the samples or groups for
 /// pointwise bands. The resamples keep the fit's form.
 template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,
           PenaltyApproximation A = LocalLinear>
@@ -115,6 +115,14 @@ Explanation explain(const Data& data, const FitOptions& options = {}, const Expl
     const Data fixed = detail::with_fixed_alleles(std::move(adjusted), result.fit.model.projection.panel);
     const Indices units = sample.units();
     inner.progress = {};
+    const Choice& choice = result.fit.choice;
+    if (choice.basis_size > 0 &&
+        !choice.under_link) { // a curve's selection is tuned afresh, but not its smoothing
+        inner.basis_sizes = {choice.basis_size};
+        inner.ridges = {choice.shrinkage.ridge};
+        inner.smoothness = {choice.shrinkage.smoothness};
+        inner.interaction_shrinkage = {choice.shrinkage.interactions};
+    }
     inner.forms = {result.fit.choice.form};
     if (result.fit.choice.form != Form::published)
         inner.forms.push_back(Form::linear); // a resample may select nothing

@@ -104,8 +104,10 @@ public:
         const MatrixXd level_weights = solve_symmetric(among_levels, MatrixXd::Identity(levels_, levels_));
         miracle::CombinedP all;
         all.add(singles.p());
+        // Linked variants differ in sign, so their smooth form, the first, seldom wins.
         for (const MatrixXd& kernel : forms)
-            all.add(form_p(kernel, level_weights), 1 / static_cast<double>(forms.size()));
+            all.add(form_p(kernel, level_weights),
+                    !set.positions.empty() && &kernel == forms.data() ? 0.25 : 1);
         found.p = found.p_given_scale = all.p();
         return found;
     }

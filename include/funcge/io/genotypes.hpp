@@ -50,11 +50,19 @@ inline std::pair<Path, std::string> genotype_file(const Path& path) {
 inline NamedInput read_genotypes(const Path& path, const Region& region,
                                  const GenotypeOptions& options = {}) {
     const auto [file, extension] = detail::genotype_file(path);
-    if (extension == ".raw") return read_raw(file, region, options.map);
+    const auto read = [&, &name = file, &kind = extension](const Region& wanted) {
+        if (kind == ".raw") return read_raw(name, wanted, options.map);
 #ifdef MIRACLE_HTSLIB
-    if (extension != ".bed") return read_vcf(file, region, options.calls_only);
+        if (kind != ".bed") return read_vcf(name, wanted, options.calls_only);
 #endif
-    return read_bed(file, region);
+        return read_bed(name, wanted);
+    };
+    try {
+        return read(region);
+    } catch (const detail::AbsentChromosome&) {
+        if (!is_same_chromosome(region.chromosome, "X")) throw;
+        return read({region.chromosome == "X" ? "23" : "X", region.from, region.to});
+    }
 }
 
 /// Whether open_genome() can go through the file. A .raw file has a row per sample, and so cannot.

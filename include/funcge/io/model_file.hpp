@@ -61,6 +61,18 @@ inline Panel read_panel(const Archive& in, const Json& entry) {
     return panel;
 }
 
+inline void read_anchors(const Archive& in, const Json& entry, Panel& panel) {
+    const auto neighbours = in.view<std::int64_t>(entry.at("neighbours"));
+    const std::vector<double> correlations = in.numbers(entry.at("correlations"));
+    require(neighbours.size() == correlations.size() &&
+                (neighbours.empty() || neighbours.size() == panel.variants.size()),
+            "the strand anchors and the variants differ in number");
+    for (std::size_t j = 0; j < correlations.size(); ++j) {
+        require(neighbours[j] < std::ssize(panel.variants), "a strand anchor does not exist");
+        panel.anchors.push_back({neighbours[j], correlations[j]});
+    }
+}
+
 inline VectorXd read_vector(const Archive& in, const Json& entry, Index size) {
     const std::vector<double> values = in.numbers(entry);
     require(std::ssize(values) == size, "an array has ", values.size(), " values, not ", size);
@@ -107,6 +119,16 @@ inline void save_model(const Model& model, OutputFile& file) {
                {"scalars", out.array(model.effects.scalars)}};
     for (const auto& network : model.predictor.networks)
         index["networks"].push_back(write_perceptron(out, network));
+    index["measure"] = out.names({model.measure});
+    index["needs_whole_curves"] = model.needs_whole_curves;
+    Indices neighbours;
+    std::vector<double> correlations;
+    for (const auto& [neighbour, correlation] : model.projection.panel.anchors) {
+        neighbours.push_back(neighbour);
+        correlations.push_back(correlation);
+    }
+    index["strand_anchors"] = {{"neighbours", out.array(neighbours)},
+                               {"correlations", out.array(correlations)}};
     if (const auto& basis = model.projection.basis)
         index["basis"] = {{"kind", basis->recipe().kind}, {"numbers", out.array(basis->recipe().numbers)}};
     out.finish(detail::model_kind, std::move(index));
@@ -150,6 +172,10 @@ inline Model load_model(const Path& path, const std::optional<AnyBasis>& own_bas
         model.predictor = detail::read_predictor(in, index, base + terms * inputs);
         model.baseline = {in.numbers(index.at("baseline_times")), in.numbers(index.at("baseline_hazard"))};
         model.positions = in.numbers(index.at("positions"));
+        if (index.contains("measure")) model.measure = in.name(index.at("measure"));
+        model.needs_whole_curves = index.value("needs_whole_curves", false) && !model.positions.empty();
+        if (index.contains("strand_anchors"))
+            detail::read_anchors(in, index.at("strand_anchors"), model.projection.panel);
         model.effects = {in.names(index.at("terms")),
                          detail::read_vector(in, index.at("effects"), terms * inputs).reshaped(terms, inputs),
                          in.names(index.at("scalar_names")),

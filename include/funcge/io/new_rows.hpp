@@ -18,7 +18,9 @@ inline NewRows join_for(const Model& model, NamedInput input, const Path& phenot
     const Standardisation& scaling = model.standardisation;
     NewRows rows;
     if (phenotypes.empty()) {
-        rows = {{{std::move(input.input)}, input.samples, sequence(std::ssize(input.samples))},
+        rows = {{{.input = std::move(input.input), .measure = input.measure},
+                 input.samples,
+                 sequence(std::ssize(input.samples))},
                 input.samples};
     } else {
         const Table whole = read_phenotypes(phenotypes);
@@ -39,6 +41,10 @@ inline NewRows join_for(const Model& model, NamedInput input, const Path& phenot
                 note(notes, names->size(), " of the model's ", panel.means.size(), " inputs ", what,
                      ", and are filled with their training means: ", examples(*names, 10));
     }
+    if (const Panel& panel = model.projection.panel; !panel.variants.empty())
+        if (const Names turned = panel.match(rows.named.data.input).other_strand; !turned.empty())
+            note(notes, turned.size(),
+                 " variants are on the other strand, and were turned: ", examples(turned, 10));
     note_gaps(rows.named, false, notes);
     return rows;
 }

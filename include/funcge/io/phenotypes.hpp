@@ -34,13 +34,23 @@ inline std::size_t plink_id_columns(const Table& table) {
                : 0;
 }
 
-/// PLINK's files may do without a header. Then the first row is two ids, each with a digit, and numbers.
-inline bool is_plink_row(const Names& fields) {
-    const auto has_digit = [](const std::string& id) { return std::ranges::any_of(id, is_digit); };
-    return fields.size() > 2 && has_digit(fields[0]) && has_digit(fields[1]) &&
-           std::all_of(fields.begin() + 2, fields.end(),
-                       [](const auto& field) { return spells_missing(field) || parse_number(field); });
+/// PLINK's files may do without a header. Then the first row is one or two ids and numbers; returns how many
+/// ids.
+inline std::size_t headless_id_columns(const Names& fields) {
+    const auto are_numbers = [&](Index first) {
+        return std::ssize(fields) > first &&
+               std::all_of(fields.begin() + first, fields.end(),
+                           [](const auto& field) { return spells_missing(field) || parse_number(field); });
+    };
+    if (are_numbers(1) && std::ranges::any_of(fields[0], is_digit) && parse_number(fields[1]) &&
+        !std::ranges::all_of(fields[1], is_digit))
+        return 1;
+    return are_numbers(2) && std::ranges::any_of(fields[1], is_digit) ? 2 : 0;
 }
+
+inline constexpr Framing plink_framing{[](std::string_view opening) {
+    return opening.starts_with("#fid") || opening.starts_with("#iid") ? Frame::header : Frame::none;
+}};
 
 /// PLINK writes 1 for a control, 2 for a case, and 0 for neither.
 inline std::vector<double> read_flags(const Table& table, const std::string& heading,
@@ -55,32 +65,57 @@ inline std::vector<double> read_flags(const Table& table, const std::string& hea
 }
 } // namespace detail
 
-/// In PLINK's layout, which starts with FID and IID or with IID, −9 is missing. Without a header, the columns
-/// get PLINK 2's names: PHENO1, PHENO2, and so on.
+/// In PLINK's layout, which starts with FID and IID or with IID, −9, NONE and a SEX of 0 are missing. Without
+/// a header, the columns get PLINK 2's names: PHENO1, PHENO2, and so on.
 inline Table read_phenotypes(const Path& path) {
-    TableReader reader(path);
-    const bool is_fam = path.extension() == ".fam" && reader.width() == 6;
-    const bool lacks_header = is_fam || detail::is_plink_row(reader.header());
-    if (lacks_header) reader.unread_header();
+    TableReader reader(path, detail::plink_framing);
+    const bool is_fam = without_gz(path).extension() == ".fam" && reader.width() >= 6 &&
+                        heading_key(reader.header()[1]) != "iid";
+    if (const std::size_t ids = detail::headless_id_columns(reader.header()); is_fam || ids > 0) {
+        Names header = is_fam     ? Names{"FID", "IID", "PAT", "MAT", "SEX"}
+                       : ids == 2 ? Names{"FID", "IID"}
+                                  : Names{"IID"};
+        for (int k = 1; std::ssize(header) < reader.width(); ++k) header.push_back(concat("PHENO", k));
+        reader.unread_header(header);
+    }
     Table table = Table::read(reader);
     table.conventions.id_pairs = {{"FID", "IID"}};
-    if (lacks_header) {
-        table.header = is_fam ? Names{"FID", "IID", "PAT", "MAT", "SEX"} : Names{"FID", "IID"};
-        for (int k = 1; table.header.size() < table.columns.size(); ++k)
-            table.header.push_back(concat("PHENO", k));
-    }
-    for (std::size_t c = detail::plink_id_columns(table); c > 0 && c < table.columns.size(); ++c)
+    for (std::size_t c = detail::plink_id_columns(table); c > 0 && c < table.columns.size(); ++c) {
+        const bool is_sex =
+            table.header[c] == "SEX" && (is_fam || std::ranges::count(table.columns[c], "2") > 0);
         std::ranges::replace_if(
-            table.columns[c], [](const auto& value) { return parse_number(value) == -9; }, "");
+            table.columns[c],
+            [&](const auto& value) {
+                return parse_number(value) == -9 || value == "NONE" || (is_sex && value == "0");
+            },
+            "");
+    }
     return table;
 }
 
+namespace detail {
+/// Each row's sample, or -1. As in PLINK, the FID must agree too.
+inline Indices samples_of(const Table& table, const NamedInput& input) {
+    Indices sample_of = table.match(input.samples, input.path.string());
+    if (input.families.empty() || plink_id_columns(table) != 2) return sample_of;
+    Indices own;
+    for (Index row = 0; row < table.rows(); ++row)
+        if (sample_of[row] >= 0 && table.columns[0][row] == input.families[sample_of[row]])
+            own.push_back(sample_of[row]);
+    if (own.empty()) return sample_of; // the FIDs follow another convention
+    for (Index row = 0; row < table.rows(); ++row)
+        if (sample_of[row] >= 0 && table.columns[0][row] != input.families[sample_of[row]])
+            sample_of[row] = -1;
+    return sample_of;
+}
+} // namespace detail
+
 /// Adds the columns of a table with a row per sample, such as PLINK's covariates, and returns their names.
 inline Names add_columns(Table& phenotypes, const Table& more, const NamedInput& input) {
-    const Indices sample_of = phenotypes.match(input.samples, input.path.string());
+    const Indices sample_of = detail::samples_of(phenotypes, input);
     Indices row_of(input.samples.size(), -1);
     Index row = 0;
-    for (const Index sample : more.match(input.samples, input.path.string())) {
+    for (const Index sample : detail::samples_of(more, input)) {
         if (sample >= 0 && std::exchange(row_of[sample], row) >= 0)
             fail_at(more.path, more.lines[row], "the sample '", input.samples[sample], "' has a second row");
         ++row;
@@ -113,8 +148,8 @@ inline void note_gaps(const NamedData& named, bool needs_outcome, const Notes& n
 
 /// The table's rows that have a sample in the input, as yet without variables.
 inline NamedData match_rows(NamedInput input, const Table& table, const Notes& notes = {}) {
-    const Indices sample_of = table.match(input.samples, input.path.string());
-    NamedData named{{std::move(input.input)}, {}, {}};
+    const Indices sample_of = detail::samples_of(table, input);
+    NamedData named{{.input = std::move(input.input), .measure = input.measure}, {}, {}};
     Names unmatched;
     for (Index row = 0; row < table.rows(); ++row) {
         if (sample_of[row] >= 0) named.table_rows.push_back(row);
@@ -160,12 +195,12 @@ inline NamedData join(NamedInput input, const Table& phenotypes, const Phenotype
     const Table table = phenotypes.take_rows(named.table_rows);
     data.outcome = Outcome(columns.family.range == Range::flag
                                ? detail::read_flags(table, columns.outcome, columns.classes)
-                               : table.numbers(columns.outcome),
+                               : table.measurements(columns.outcome),
                            columns.event.empty() ? std::vector<double>{}
                                                  : detail::read_flags(table, columns.event, columns.classes),
                            columns.entry.empty() ? std::vector<double>{} : table.numbers(columns.entry));
     const auto variable = [&](const std::string& heading) {
-        return table.variable(heading, std::ranges::count(columns.categorical, heading) > 0);
+        return table.checked_variable(heading, std::ranges::count(columns.categorical, heading) > 0);
     };
     std::ranges::transform(columns.exposures, std::back_inserter(data.exposures), variable);
     std::ranges::transform(columns.covariates, std::back_inserter(data.covariates), variable);

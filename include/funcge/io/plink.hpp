@@ -9,7 +9,7 @@ namespace detail {
 /// Calls visit(fields, line) for each row of a headerless PLINK file.
 template <class Visit>
 void for_plink_rows(const Path& path, std::size_t least, std::size_t most, const Visit& visit) {
-    RecordReader reader(path);
+    RecordReader reader(path, false);
     for (Record record; reader.next(record);) {
         if (is_blank(record)) continue;
         const Names fields = split_fields(path, record, ' ');
@@ -92,7 +92,7 @@ inline NamedInput open_bed(const Path& bed) {
                           read);
             });
     };
-    return {bed, std::move(ids), Genome{samples, for_each}};
+    return {bed, std::move(ids), Genome{samples, for_each}, families};
 }
 
 inline NamedInput read_bed(const Path& bed, const Region& region) {

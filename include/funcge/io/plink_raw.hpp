@@ -108,7 +108,7 @@ inline NamedInput read_raw(const Path& path, const Region& region, Path map = {}
     }
     genotypes.dosages =
         Eigen::Map<const MatrixXd>(dosages.data(), std::ssize(wanted), std::ssize(individuals)).transpose();
-    return {path, detail::plink_ids(path, families, individuals), std::move(genotypes)};
+    return {path, detail::plink_ids(path, families, individuals), std::move(genotypes), families};
 }
 
 } // namespace funcge::io

@@ -45,6 +45,11 @@ struct Region {
 };
 
 namespace detail {
+/// The file lacks the region's chromosome, and has no more numbered ones than PLINK gives humans.
+struct AbsentChromosome : DataError {
+    using DataError::DataError;
+};
+
 /// Tests variants against a region, and remembers enough to say why none was in it.
 class RegionFilter {
 public:
@@ -68,9 +73,12 @@ public:
     void require_some() const {
         if (accepted_ > 0) return;
         if (chromosomes_.empty()) fail(path_.string(), ": region ", region_.text(), " holds no variants");
-        fail(path_.string(), ": region ", region_.text(), " holds no variants; ",
-             span_.length() < 0 ? "the file has chromosomes " + examples(chromosomes_, 30)
-                                : concat("those of its chromosome run from ", span_.from, " to ", span_.to));
+        const std::string message = concat(
+            path_.string(), ": region ", region_.text(), " holds no variants; ",
+            span_.length() < 0 ? "the file has chromosomes " + examples(chromosomes_, 30)
+                               : concat("those of its chromosome run from ", span_.from, " to ", span_.to));
+        if (span_.length() < 0 && !chromosomes_.contains("27")) throw AbsentChromosome(message);
+        fail(message);
     }
 
 private:

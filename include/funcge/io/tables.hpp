@@ -12,6 +12,8 @@ struct NamedInput {
     Path path;
     Names samples;
     Input input;
+    Names families{};      ///< PLINK's, if the file has them
+    std::string measure{}; ///< the heading of a long table's values
 };
 
 /// The columns of a long table; either may be left to its usual name.
@@ -37,6 +39,8 @@ inline MatrixXd read_wide(TableReader& reader, Index id, NumberReader numbers, N
     std::vector<double> values;
     for (Record record; reader.next(record);) {
         const Names row = reader.fields(record);
+        if (row[id].empty())
+            fail_at(reader.path(), record.line, "the row has no id; if it holds units or remarks, remove it");
         ids.push_back(row[id]);
         for (Index c = id + 1; c < reader.width(); ++c)
             values.push_back(numbers.read(row[c], record.line, reader.header()[c]));
@@ -138,7 +142,7 @@ inline NamedInput read_long_curves(TableReader& reader, Index id, const LongColu
         note(
             notes, table.path.string(), ": ", repeating.size(),
             " samples have several values at one position, which count as replicates: ", examples(repeating));
-    return {table.path, std::move(ids), std::move(sequences)};
+    return {table.path, std::move(ids), std::move(sequences), {}, table.header[value]};
 }
 } // namespace detail
 

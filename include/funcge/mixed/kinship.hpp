@@ -59,7 +59,7 @@ public:
         genome.for_each(
             [&](const std::string& chromosome, const Variant& variant, const Genome::Reader& read) {
                 if (also) also(chromosome, variant, read);
-                if (chromosome == without || --wait > 0) return;
+                if (is_same_chromosome(chromosome, without) || --wait > 0) return;
                 read(dosages);
                 const CentredVariant found(variant, dosages, all);
                 if (found.frequency < 0.01 || found.missing_share > 0.2 || found.dosages.norm() < 1e-3)

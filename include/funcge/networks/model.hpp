@@ -18,7 +18,8 @@ struct Effects {
 
 struct PredictOptions {
     Indices rows{}; ///< empty: all
-    /// A level of an exposure or covariate that training never saw is refused by default.
+    /// By default, a level that training never saw is refused, and so are data in another unit or on a
+    /// shorter range.
     miracle::Coding::Unseen unseen_levels = miracle::Coding::Unseen::refuse;
     Execution execution{};
 };
@@ -34,6 +35,8 @@ struct Model {
     miracle::BaselineHazard baseline{}; ///< Cox only
     Effects effects{};
     std::vector<double> positions{}; ///< where the curves are reported
+    std::string measure{};           ///< see Data
+    bool needs_whole_curves = false; ///< every curve in training reached both ends
 
     /// For each row: the mean, the logit or the log hazard; `missing` where Data::gap gives a reason.
     VectorXd scores(const Data& data, const PredictOptions& options = {}) const {
@@ -42,6 +45,8 @@ struct Model {
         const Design design = standardisation.apply(
             projection(data.input, data.samples_of(rows), options.execution), take_rows(data.exposures, rows),
             take_rows(data.covariates, rows), options.unseen_levels);
+        if (options.unseen_levels == miracle::Coding::Unseen::refuse)
+            require_like_training(data, rows, design);
         const VectorXd found = predictor.scores(design);
         VectorXd all = VectorXd::Constant(std::ssize(asked), missing);
         for (Index i = 0, next = 0; i < all.size() && next < found.size(); ++i)
@@ -81,6 +86,32 @@ struct Model {
     /// positions or genes × terms.
     MatrixXd reported_effects() const {
         return projection.basis ? curves(positions) : MatrixXd(effects.coefficients.transpose());
+    }
+
+    /// Whether a sample's curve stops short of the model's range.
+    bool is_short(const Input& input, Index sample) const {
+        const double length = measured_span(input, sample).length();
+        return !is_missing(length) && length < 0.995 * (positions.back() - positions.front());
+    }
+
+private:
+    void require_like_training(const Data& data, const Indices& rows, const Design& design) const {
+        constexpr double far = 6; // standard deviations
+        standardisation.exposures.require_like_training(take_rows(data.exposures, rows));
+        standardisation.covariates.require_like_training(take_rows(data.covariates, rows));
+        if (!measure.empty() && !data.measure.empty() && measure != data.measure)
+            fail("the model was trained on curves of '", measure, "', not '", data.measure,
+                 "'; if they are the same, rename the column");
+        for (const Index sample : needs_whole_curves ? data.samples_of(rows) : Indices{})
+            if (const Interval span = measured_span(data.input, sample); is_short(data.input, sample))
+                fail("the curve of sample number ", sample + 1, " runs only from ", span.from, " to ",
+                     span.to, ", and all those in training ran from ", positions.front(), " to ",
+                     positions.back(), "; fit the model again on the shorter range");
+        const VectorXd sizes = design.u.rowwise().norm() / std::sqrt(static_cast<double>(design.inputs()));
+        if (const double usual = miracle::median({sizes.begin(), sizes.end()});
+            rows.size() >= 5 && projection.panel.variants.empty() && usual > far)
+            fail("the input lies about ", std::round(usual),
+                 " standard deviations from that in training; give it in the same unit");
     }
 };
 

@@ -48,6 +48,9 @@ inline BasisCandidate choose_basis(const TrainingSample& sample, const AnyBasisF
     Indices sizes = is_given ? distinct(options.basis_sizes)
                              : Indices(thresholds::basis_sizes.begin(), thresholds::basis_sizes.end());
     BasisCandidate best;
+    if (is_given && sample.is_functional() && sizes.back() > std::max<Index>(64, 2 * sample.resolution()))
+        fail(sizes.back(), " basis functions are too many for an input that can tell ", sample.resolution(),
+             " apart");
     if (!sample.is_functional()) {
         best = tuned_on({}, {.ridge = 1});
         sizes.clear();

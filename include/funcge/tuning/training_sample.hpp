@@ -32,6 +32,10 @@ public:
         if (const auto* calls = std::get_if<Genotypes>(&data.input))
             blank_.projection.panel = Panel::fit(*calls, samples);
         if (is_functional()) find_positions();
+        blank_.measure = data.measure;
+        blank_.needs_whole_curves = is_functional() && std::ranges::none_of(samples, [&](Index sample) {
+                                        return blank_.is_short(data.input, sample);
+                                    });
     }
 
     const Indices& rows() const { return rows_; }

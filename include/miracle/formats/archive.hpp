@@ -80,10 +80,13 @@ public:
 
     Json coding(const Coding& coding) {
         Json entries = Json::array();
-        for (const auto& entry : coding.entries)
+        for (const auto& entry : coding.entries) {
             entries.push_back({{"name", names({entry.name})},
                                {"levels", names(entry.levels)},
                                {"means", array(entry.means)}});
+            if (!is_missing(entry.low))
+                entries.back().update({{"low", entry.low}, {"high", entry.high}, {"is_code", entry.is_code}});
+        }
         return entries;
     }
 
@@ -184,8 +187,9 @@ public:
     Coding coding(const Json& entries) const {
         Coding coding;
         for (const Json& entry : entries) {
-            const auto& added = coding.entries.emplace_back(
-                Coding::Entry{name(entry.at("name")), names(entry.at("levels")), numbers(entry.at("means"))});
+            const auto& added = coding.entries.emplace_back(Coding::Entry{
+                name(entry.at("name")), names(entry.at("levels")), numbers(entry.at("means")),
+                entry.value("low", missing), entry.value("high", missing), entry.value("is_code", false)});
             require(added.means.size() == (added.levels.empty() ? 1 : added.levels.size() - 1),
                     "a variable's levels and means differ");
         }

@@ -33,7 +33,11 @@ public:
         Index filled = 0;
         while (filled < count) {
             const Index got = pread(descriptor_, bytes.data() + filled, count - filled, offset + filled);
-            if (got < 0) fail(name_, ": ", system_message());
+            if (got < 0)
+                fail(name_, ": ",
+                     errno == ESPIPE
+                         ? "it is read by position, so it cannot come through a pipe; save it as a file"
+                         : system_message());
             if (got == 0) break;
             filled += got;
         }

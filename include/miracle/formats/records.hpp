@@ -24,7 +24,9 @@ template <class... Parts>
 /// Cuts a file into records at LF, CRLF or CR.
 class RecordReader {
 public:
-    explicit RecordReader(const Path& path) : path_(path), file_(path) {}
+    /// In a format without quoting, every line is a record.
+    explicit RecordReader(const Path& path, bool has_quoting = true)
+        : path_(path), file_(path), has_quoting_(has_quoting) {}
 
     /// Reuses the record's memory. False at the end of the file.
     bool next(Record& record) {
@@ -79,7 +81,12 @@ private:
         std::size_t end = line_break(start_);
         inner_lines = 0;
         const bool is_remark = text.substr(start_).starts_with('#') || text.substr(start_).starts_with('!');
-        for (std::size_t at = start_; !is_remark; ++at) {
+        // A remark may leave a quote open, so it ends with its line; but among LFs, a lone CR within quotes
+        // ends no line.
+        while (is_remark && newline_ < text.size() && end + 1 < newline_ &&
+               std::ranges::count(text.substr(start_, end - start_), '"') % 2 == 1)
+            end = line_break(end + 1);
+        for (std::size_t at = start_; !is_remark && has_quoting_; ++at) {
             at = text.substr(0, end).find('"', at);
             if (at == std::string_view::npos) break;
             if (!opens_field(at)) continue;
@@ -94,6 +101,7 @@ private:
 
     Path path_;
     TextFile file_;
+    bool has_quoting_;
     std::string buffer_;
     std::size_t start_ = 0;
     std::size_t newline_ = 0;

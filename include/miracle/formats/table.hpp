@@ -1,10 +1,25 @@
 #pragma once
 
 #include <miracle/core/statistics/variables.hpp>
+#include <miracle/formats/column_checks.hpp>
 #include <miracle/formats/id_matching.hpp>
+
+#ifdef MIRACLE_UTF8PROC
+#include <utf8proc.h>
+#endif
 #include <miracle/formats/table_reader.hpp>
 
 namespace miracle::io {
+
+/// What the spellings of one level share: lower case and, with utf8proc, Unicode's composed form.
+inline std::string level_key(const std::string& text) {
+#ifdef MIRACLE_UTF8PROC
+    const std::unique_ptr<void, void (*)(void*)> composed(
+        utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), std::free);
+    if (composed) return lower(static_cast<const char*>(composed.get()));
+#endif
+    return lower(text);
+}
 
 /// Reads a file's numbers with one decimal mark, and refuses to guess where "1,234" could be
 /// either a thousand or a little over one.
@@ -18,7 +33,7 @@ public:
         const auto value = parse_with_either_mark(field);
         if (!value)
             fail_at(path_, line, "'", field.substr(0, 80), "' in column '", column, "' is not a number");
-        const std::size_t mark = field.find_first_of(".,");
+        const std::size_t mark = field.find_last_of(".,");
         if (mark == std::string_view::npos) return *value;
         Sighting& sighting = field[mark] == ',' ? comma_ : point_;
         if (sighting.line == 0) sighting = {line, std::string(field)};
@@ -67,6 +82,7 @@ struct Table {
     std::vector<Names> columns;
     Indices lines; ///< of each row in the file
     SheetConventions conventions{};
+    bool knows_its_gaps = false; ///< mark_missing() was told the codes, so no other number is suspect
 
     static Table read(const Path& path) {
         TableReader reader(path);
@@ -88,7 +104,7 @@ struct Table {
     Index rows() const { return std::ssize(lines); }
 
     Table take_rows(const Indices& positions) const {
-        Table taken{path, separator, header, {}, take(lines, positions), conventions};
+        Table taken{path, separator, header, {}, take(lines, positions), conventions, knows_its_gaps};
         for (const Names& values : columns) taken.columns.push_back(take(values, positions));
         return taken;
     }
@@ -98,8 +114,7 @@ struct Table {
         for (const bool exact : {true, false}) {
             Indices found;
             for (Index c = 0; c < std::ssize(header); ++c)
-                if (exact ? header[c] == heading : heading_key(header[c]) == heading_key(heading))
-                    found.push_back(c);
+                if (exact ? header[c] == heading : is_same_heading(header[c], heading)) found.push_back(c);
             if (found.size() > 1) fail(path.string(), ": more than one column is named '", heading, "'");
             if (!found.empty()) return found[0];
         }
@@ -118,8 +133,9 @@ struct Table {
         Names values = text(heading);
         std::map<std::string, std::string> spelling;
         for (const auto& value : distinct(values))
-            spelling.try_emplace(lower(value), spells_missing(value) ? "" : value);
-        for (auto& value : values) value = spelling[lower(value)];
+            spelling.try_emplace(level_key(value), spells_missing(value) ? "" : value);
+        for (auto& value : values) value = spelling[level_key(value)];
+        refuse(rounded_barcode(values), heading);
         return values;
     }
 
@@ -157,13 +173,44 @@ struct Table {
         return {.name = heading, .numbers = numbers(heading)};
     }
 
+    /// Makes a gap of every cell that holds one of these codes, but for the ids.
+    void mark_missing(const Names& codes) {
+        knows_its_gaps = knows_its_gaps || !codes.empty();
+        for (const auto& code : codes)
+            for (Names& values : columns)
+                for (std::size_t row = 0; row < values.size() && values.data() != &id(0); ++row)
+                    if (const auto number = parse_number(code);
+                        values[row] == code || (number && parse_with_either_mark(values[row]) == number))
+                        values[row].clear();
+    }
+
+    /// Numbers for a model, among which no code for a gap hides.
+    std::vector<double> measurements(std::string_view heading) const {
+        std::vector<double> values = numbers(heading);
+        if (!knows_its_gaps) refuse(stray_code(values), heading);
+        return values;
+    }
+
+    /// A variable for a model. Unless it is declared as categories, what only looks like them is refused.
+    Variable checked_variable(const std::string& heading, bool is_declared_categorical = false) const {
+        Variable found = variable(heading, is_declared_categorical);
+        if (!found.is_categorical()) return {.name = heading, .numbers = measurements(heading)};
+        for (const auto check : {numbers_with_unit, misspelt_level})
+            if (!is_declared_categorical) refuse(check(found.categories), heading);
+        return found;
+    }
+
+    void refuse(const std::optional<Suspicion>& suspicion, std::string_view heading) const {
+        if (suspicion) fail_at(path, lines[suspicion->row], "in column '", heading, "', ", suspicion->cause);
+    }
+
     /// A column read as a model saw it in training, with its levels spelled as they were then.
     Variable variable_like(const Coding::Entry& entry) const {
         if (entry.levels.empty()) return {.name = entry.name, .numbers = numbers(entry.name)};
         std::map<std::string, std::string> spelling;
-        for (const auto& level : entry.levels) spelling[lower(level)] = level;
+        for (const auto& level : entry.levels) spelling[level_key(level)] = level;
         Names values = categories(entry.name);
-        for (auto& value : values) value = spelling.try_emplace(lower(value), value).first->second;
+        for (auto& value : values) value = spelling.try_emplace(level_key(value), value).first->second;
         return {.name = entry.name, .categories = values};
     }
 
@@ -237,8 +284,14 @@ inline std::vector<double> read_classes(const Table& table, const std::string& h
     std::ranges::transform(values, values.begin(), canonical);
     const auto present = [&](const Names& wanted) {
         Names found;
-        for (const auto& name : wanted)
-            if (std::ranges::count(values, canonical(name)) > 0) found.push_back(canonical(name));
+        for (std::size_t k = 0; k < wanted.size(); ++k)
+            for (const char* comma : {", ", ","}) { // a list cuts a value such as "lupus, active" in two
+                std::string name;
+                for (std::size_t end = k; end < wanted.size(); ++end) {
+                    name.append(end > k ? comma : "").append(trim(wanted[end]));
+                    if (std::ranges::count(values, canonical(name)) > 0) found.push_back(canonical(name));
+                }
+            }
         return found;
     };
     Names cases = present(names.cases);

@@ -55,7 +55,10 @@ public:
     }
 
     /// For a table without a header: the first row is data after all.
-    void unread_header() { ahead_.push_front(header_record_); }
+    void unread_header(const Names& headings = {}) {
+        ahead_.push_front(header_record_);
+        if (!headings.empty()) header_ = headings;
+    }
 
     /// The next row, not yet split. False at the end of the table.
     bool next(Record& record) {
@@ -208,6 +211,12 @@ private:
         };
         std::size_t first = 0;
         while (first + 1 < ahead_.size() && is_title(ahead_[first])) ++first;
+        // A title may be as wide as a narrow table, whose header then shows by its name for the ids.
+        const auto names_ids = [&](const Record& record) {
+            return is_one_of(heading_key(FieldCursor(record.text, separator_).next()),
+                             {"sample", "id", "iid", "sampleid", "samplename"});
+        };
+        if (first + 2 < ahead_.size() && !names_ids(ahead_[first]) && names_ids(ahead_[first + 1])) ++first;
         std::move(ahead_.begin(), ahead_.begin() + Index(first), std::back_inserter(preamble_));
         ahead_.erase(ahead_.begin(), ahead_.begin() + Index(first));
 

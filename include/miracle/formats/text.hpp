@@ -53,6 +53,17 @@ inline std::string heading_key(std::string_view text) {
     return key;
 }
 
+/// Whether two headings or levels are one but for case and separators. CD4+ and CD4- are not.
+inline bool is_same_heading(std::string_view a, std::string_view b) {
+    const auto signs = [](std::string_view text) {
+        std::string found(text.ends_with('-') ? "-" : "");
+        std::ranges::copy_if(text, std::back_inserter(found),
+                             [](char c) { return c == '+' || c == '<' || c == '>' || c == '%'; });
+        return found;
+    };
+    return heading_key(a) == heading_key(b) && signs(a) == signs(b);
+}
+
 inline bool is_one_of(std::string_view text, std::initializer_list<std::string_view> options) {
     return std::ranges::find(options, text) != options.end();
 }
@@ -88,7 +99,16 @@ inline std::optional<double> parse_number(std::string_view field, char decimal_m
     return negated ? -value : value;
 }
 
+/// With both marks, as in 2,400.5 or 2.400,5, the first must set off thousands.
 inline std::optional<double> parse_with_either_mark(std::string_view field) {
+    const std::size_t first = field.find_first_of(".,");
+    if (const std::size_t last = field.find_last_of(".,");
+        first != std::string_view::npos && field[first] != field[last]) {
+        std::string plain(field);
+        for (std::size_t at = last; at > first; plain.erase(at, 1))
+            if (at < first + 4 || field[at -= 4] != field[first]) return {};
+        return parse_number(plain, field[last]);
+    }
     return parse_number(field, field.find(',') == std::string_view::npos ? '.' : ',');
 }
 

@@ -15,6 +15,7 @@ struct BetaOptions {
     Path scratch_directory{};
     Execution execution{};
     Notes notes{};
+    bool keeps_genotypes = false; ///< a table's rs probes, which measure no methylation
 };
 
 namespace detail {

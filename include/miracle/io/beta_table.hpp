@@ -9,6 +9,10 @@ namespace miracle::io::detail {
 class BetaTableReader {
 public:
     BetaTableReader(TableReader& table, const BetaOptions& options) : table_(table), options_(options) {
+        // The GDC's files have no header.
+        if (const Names& first = table.header(); first.size() == 2 && looks_like_probe(first[0]) &&
+                                                 (spells_missing(first[1]) || parse_number(first[1])))
+            table.unread_header({"probe", "Beta_value"});
         require_values();
         id_column_ = find_ids();
         probes_in_rows_ = has_probes_in_rows();
@@ -40,13 +44,31 @@ private:
         Index count = 0;
     };
 
+    bool is_genotype(std::string_view id) const {
+        return !options_.keeps_genotypes && id.starts_with("rs") && looks_like_probe(id);
+    }
+
+    /// Such as a probe's gene or chromosome beside the betas.
+    static bool is_text(const std::vector<Names>& rows, Index column) {
+        Index words = 0;
+        for (const Names& row : rows) {
+            if (column >= std::ssize(row) || spells_missing(row[column])) continue;
+            if (parse_with_either_mark(row[column])) return false;
+            ++words;
+        }
+        return words >= 3;
+    }
+
     void fill(Chunk& chunk) {
         constexpr std::size_t chunk_bytes = std::size_t{2} << 20U;
         chunk.count = 0;
         for (std::size_t bytes = 0; bytes < chunk_bytes; ++chunk.count) {
             if (chunk.count == std::ssize(chunk.records)) chunk.records.emplace_back();
             Record& record = chunk.records[chunk.count];
-            if (!table_.next(record)) return;
+            do {
+                if (!table_.next(record)) return;
+            } while (probes_in_rows_ && id_column_ == 0 &&
+                     is_genotype(FieldCursor(record.text, table_.separator()).next()));
             bytes += std::max(record.text.size(), names_.size());
         }
     }
@@ -115,6 +137,7 @@ private:
         const Index single = table_.find({"betavalue"});
         const bool is_marked = std::ranges::any_of(
             header, [](const auto& heading) { return heading_key(heading).ends_with("avgbeta"); });
+        const std::vector<Names> rows = table_.peek(20);
         Names skipped;
         bool has_signals = false;
         is_beta_.resize(header.size());
@@ -123,7 +146,9 @@ private:
             const std::string key = probes_in_rows_ ? heading_key(header[c]) : "";
             const bool is_signal = mentions(key, {"methylatedsignal", "signala", "signalb", "intensity"}) ||
                                    key.ends_with("methylated");
-            const bool is_other = is_signal || mentions(key, {"detection", "pval", "detp"}) ||
+            const bool is_other = is_signal || is_text(rows, c) ||
+                                  (!probes_in_rows_ && is_genotype(header[c])) ||
+                                  mentions(key, {"detection", "pval", "detp"}) ||
                                   (is_marked && !key.ends_with("avgbeta")) || (single >= 0 && c != single);
             has_signals = has_signals || is_signal;
             is_beta_[c] = is_other ? 0 : 1;

@@ -31,13 +31,20 @@ inline std::vector<bool> mostly_missing(const Betas& betas) {
 /// for each sample.
 inline std::optional<Table> series_matrix_sheet(const TableReader& reader) {
     Table sheet{reader.path(), '\t', {}, {}, {}, array_conventions()};
-    const auto set = [&](const std::string& heading, Index sample, std::string_view value) {
-        const auto column = std::ranges::find(sheet.header, heading) - sheet.header.begin();
-        if (column == std::ssize(sheet.header)) {
-            sheet.header.push_back(heading);
-            sheet.columns.emplace_back(sheet.rows());
+    // A sample's second value of one key goes under KEY_2, and so on.
+    const auto set = [&](const std::string& key, Index sample, std::string value) {
+        std::erase(value, '\r');
+        for (int repeat = 1;; ++repeat) {
+            const std::string heading = repeat == 1 ? key : concat(key, "_", repeat);
+            const auto column = std::ranges::find(sheet.header, heading) - sheet.header.begin();
+            if (column == std::ssize(sheet.header)) {
+                sheet.header.push_back(heading);
+                sheet.columns.emplace_back(sheet.rows());
+            }
+            if (!sheet.columns[column][sample].empty()) continue;
+            sheet.columns[column][sample] = trim(value);
+            return;
         }
-        sheet.columns[column][sample] = trim(value);
     };
     for (const Record& record : reader.preamble()) {
         if (!record.text.starts_with("!Sample_")) continue;
@@ -51,9 +58,14 @@ inline std::optional<Table> series_matrix_sheet(const TableReader& reader) {
         std::ranges::fill(sheet.lines, record.line);
         for (Index sample = 0; sample + 1 < std::ssize(cells); ++sample) {
             const std::string_view cell = cells[sample + 1];
-            const std::size_t colon = is_keyed ? std::min(cell.find(": "), cell.size()) : cell.size();
-            if (colon < cell.size()) set(std::string(cell.substr(0, colon)), sample, cell.substr(colon + 2));
-            else if (!cell.empty() && !cell.ends_with(':')) set(kind, sample, cell);
+            const std::size_t spaced = cell.find(": ");
+            const std::size_t colon = !is_keyed              ? std::string_view::npos
+                                      : spaced < cell.size() ? spaced
+                                                             : cell.find(':');
+            if (colon < cell.size())
+                set(concat(trim(cell.substr(0, colon)), kind.ends_with("_ch2") ? "_ch2" : ""), sample,
+                    std::string(cell.substr(colon + 1)));
+            else if (!cell.empty()) set(kind, sample, std::string(cell));
         }
     }
     if (sheet.header.empty()) return {};
@@ -120,6 +132,7 @@ struct SheetColumns {
     std::string
         event{}; ///< if set, the label is a time, and this is 1 for an event; `classes` then name its values
     bool has_classes = false; ///< each value of the label is a class; see has_several_classes()
+    Names missing_codes{};    ///< such as "-9"
 };
 
 /// Whether a label that nothing describes is plainly of several classes: three words or more, each in five
@@ -143,7 +156,7 @@ inline Cohort make_cohort(const std::string& name, const Betas& betas, const Tab
     if (columns.has_classes)
         for (const auto& value : sheet.categories(columns.label))
             cohort.labels.push_back(value.empty() ? missing : 0);
-    else if (columns.is_trait || !columns.event.empty()) cohort.labels = sheet.numbers(columns.label);
+    else if (columns.is_trait || !columns.event.empty()) cohort.labels = sheet.measurements(columns.label);
     else cohort.labels = read_classes(sheet, columns.label, columns.classes);
     if (columns.is_trait) cohort.loss = SquaredError{};
     if (!columns.event.empty()) {
@@ -153,7 +166,7 @@ inline Cohort make_cohort(const std::string& name, const Betas& betas, const Tab
     if (!columns.group.empty()) cohort.groups = sheet.categories(columns.group);
     for (const auto& heading : columns.adjust) {
         const Variable& covariate = cohort.covariates.emplace_back(
-            sheet.variable(heading, std::ranges::count(columns.categorical, heading) > 0));
+            sheet.checked_variable(heading, std::ranges::count(columns.categorical, heading) > 0));
         note(notes, name, ": adjusting for '", heading, "' as ",
              covariate.is_categorical() ? "categories" : "a number");
     }
@@ -187,6 +200,7 @@ inline Variables other_columns(const Table& sheet, const SheetColumns& used) {
             sheet.find(heading) == sheet.find(used.label) ||
             (!used.event.empty() && sheet.find(heading) == sheet.find(used.event)))
             continue;
+        if (rounded_barcode(sheet.text(heading))) continue;
         Variable column{.name = heading, .categories = sheet.categories(heading)};
         const bool is_constant = distinct(column.categories).size() < 2;
         try {
@@ -228,6 +242,7 @@ inline LoadedCohort read_cohort(const CohortFiles& files, const SheetColumns& co
     if (!sheet)
         fail(files.betas.string(), ": cohort '", files.name,
              "' needs a sample sheet, since only a GEO series matrix carries its own labels");
+    sheet->mark_missing(columns.missing_codes);
     Table aligned = align_sheet(*sheet, file.betas, files.betas, options.notes);
     SheetColumns used = columns;
     used.has_classes = columns.has_classes || has_several_classes(aligned, columns);

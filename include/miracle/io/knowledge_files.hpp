@@ -4,6 +4,8 @@
 #include <miracle/io/probes.hpp>
 #include <miracle/ontology/knowledge.hpp>
 
+#include <unordered_set>
+
 namespace miracle::io {
 
 namespace detail {
@@ -70,35 +72,91 @@ inline Annotation read_annotation(const Path& path) {
     return annotation;
 }
 
-/// A GMT file: on each line a name, a description and the genes, between tabs.
-inline std::vector<Pathway> read_gmt(const Path& path) {
-    RecordReader reader(path);
-    std::vector<Pathway> pathways;
-    std::unordered_map<std::string, std::pair<Index, std::size_t>> seen;
+namespace detail {
+/// GMT has no quoting, but a spreadsheet puts quotes around a field with a comma.
+inline Names gmt_fields(std::string_view line) {
+    Names fields;
+    for (std::size_t start = 0; start <= line.size();) {
+        const std::size_t end = std::min(line.find('\t', start), line.size());
+        const std::string_view field = trim(line.substr(start, end - start));
+        fields.emplace_back(field.size() > 1 && field.starts_with('"') && field.ends_with('"')
+                                ? FieldCursor(field, '\t').next()
+                                : field);
+        start = end + 1;
+    }
+    return fields;
+}
+
+/// As a spreadsheet leaves MARCH1 or SEPT2: 1-Mar, Sep-02 or 2024-09-02.
+inline bool is_date(const std::string& symbol) {
+    const Names parts = split_list(lower(symbol), "-/.");
+    const auto numbers =
+        std::ranges::count_if(parts, [](const auto& part) { return std::ranges::all_of(part, is_digit); });
+    const auto months = std::ranges::count_if(parts, [](const auto& part) {
+        return is_one_of(part, {"feb", "mar", "apr", "sep", "oct", "nov", "dec"});
+    });
+    return numbers + months == std::ssize(parts) && (numbers == 3 || (numbers > 0 && months == 1));
+}
+} // namespace detail
+
+/// A GMT file: on each line a name, a description and the genes, between tabs. If most descriptions are among
+/// `known` genes, the file has none.
+inline std::vector<Pathway> read_gmt(const Path& path, const std::unordered_set<std::string>& known = {}) {
+    std::vector<std::pair<Index, Names>> lines;
+    RecordReader reader(path, false);
+    std::size_t genes_in_second_place = 0;
     for (Record record; reader.next(record);) {
         if (is_blank(record) || record.text.starts_with('#')) continue;
-        const Names fields = split_fields(path, record, '\t');
+        const Names& fields = lines.emplace_back(record.line, detail::gmt_fields(record.text)).second;
         if (fields.size() < 2 || fields[0].empty())
             fail_at(path, record.line, "a GMT line needs a name, a description and genes, separated by tabs");
+        genes_in_second_place += fields[1] != fields[0] && known.contains(gene_key(fields[1])) ? 1 : 0;
+    }
+    const std::size_t first_gene = 2 * genes_in_second_place > lines.size() ? 1 : 2;
+    std::vector<Pathway> pathways;
+    std::unordered_map<std::string, std::size_t> seen;
+    for (auto& [line, fields] : lines) {
         Pathway pathway{fields[0], {}};
-        for (std::size_t k = 2; k < fields.size(); ++k)
-            if (!fields[k].empty()) pathway.genes.push_back(detail::read_link(path, record.line, fields[k]));
-        const auto [earlier, is_new] = seen.try_emplace(pathway.name, record.line, pathways.size());
-        if (!is_new && pathways[earlier->second.second].genes == pathway.genes) continue;
+        for (std::string& field : std::span(fields).subspan(first_gene)) {
+            if (const std::size_t comma = field.find(','); comma != std::string::npos &&
+                                                           field.find(':') == std::string::npos &&
+                                                           parse_number(field.substr(comma + 1)))
+                field[comma] = ':'; // Enrichr's GENE,1.0
+            if (!field.empty()) pathway.genes.push_back(detail::read_link(path, line, field));
+        }
+        const auto [earlier, is_new] = seen.try_emplace(pathway.name, pathways.size());
+        if (!is_new && pathways[earlier->second].genes == pathway.genes) continue;
         // Reactome has pathways of one name, which its ids in the description tell apart.
-        if (!is_new) pathway.name += " (" + fields[1] + ")";
-        if (!is_new &&
-            (fields[1].empty() || !seen.try_emplace(pathway.name, record.line, pathways.size()).second))
-            fail_at(path, record.line, "the pathway '", fields[0], "' has other genes on line ",
-                    earlier->second.first);
+        if (!is_new && (first_gene == 1 || fields[1].empty() ||
+                        !seen.try_emplace(pathway.name += " (" + fields[1] + ")", pathways.size()).second))
+            pathway.name = concat(fields[0], " (line ", line, ")");
         pathways.push_back(std::move(pathway));
     }
     if (pathways.empty()) fail(path.string(), ": the file has no pathways");
     return pathways;
 }
 
-inline Knowledge read_knowledge(const Path& annotation, const Path& gmt) {
-    return {read_annotation(annotation), read_gmt(gmt)};
+inline Knowledge read_knowledge(const Path& annotation, const Path& gmt, const Notes& notes = {}) {
+    Knowledge knowledge{read_annotation(annotation), {}};
+    const auto note_dates = [&](const Path& path, const std::unordered_set<std::string>& symbols) {
+        Names dates;
+        std::ranges::copy_if(symbols, std::back_inserter(dates), detail::is_date);
+        if (!dates.empty())
+            note(notes, path.string(), ": ", dates.size(),
+                 " gene symbols look like dates, as a spreadsheet leaves MARCH1 or SEPT2, and will not "
+                 "match: ",
+                 examples(distinct(dates), 10));
+    };
+    std::unordered_set<std::string> symbols;
+    for (const auto& [site, links] : knowledge.annotation)
+        for (const GeneLink& link : links) symbols.insert(gene_key(link.gene));
+    note_dates(annotation, symbols);
+    knowledge.pathways = read_gmt(gmt, symbols);
+    symbols.clear();
+    for (const Pathway& pathway : knowledge.pathways)
+        for (const GeneLink& link : pathway.genes) symbols.insert(link.gene);
+    note_dates(gmt, symbols);
+    return knowledge;
 }
 
 } // namespace miracle::io

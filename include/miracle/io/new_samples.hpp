@@ -36,6 +36,41 @@ struct NewSamples {
     Variables covariates;
 };
 
+namespace detail {
+/// Some pipelines write a failed probe as 0. That shows as zeros at sites that were never near 0 in training.
+template <class T>
+void refuse_zeros_for_gaps(const Member<T>& member, const Betas& betas, const Path& path) {
+    constexpr double far = 6; // standard deviations
+    const Names& sites = member.ontology->sites;
+    Indices some;
+    for (Index site = 0; site < std::ssize(sites); site += divide_up(std::ssize(sites), 2000))
+        some.push_back(site);
+    const Indices probes = NameIndex(betas.probes()).find_all(take(sites, some));
+    const auto is_far = [&](Index site) {
+        return std::ranges::all_of(member.scalings,
+                                   [&](const Scaling<T>& scaling) {
+                                       const double zero =
+                                           scaling.is_logit
+                                               ? std::log(logit_margin / (1 + logit_margin)) / logit_unit
+                                               : 0;
+                                       return scaling.factor[site] == 0 ||
+                                              (scaling.mean[site] - zero) * scaling.factor[site] > far;
+                                   }) &&
+               std::ranges::any_of(member.scalings,
+                                   [&](const Scaling<T>& scaling) { return scaling.factor[site] != 0; });
+    };
+    for (Index i = 0; i < betas.sample_count(); ++i) {
+        std::size_t zeros = 0;
+        for (std::size_t k = 0; k < some.size(); ++k)
+            zeros += probes[k] >= 0 && betas(i, probes[k]) == 0 && is_far(some[k]) ? 1 : 0;
+        if (zeros >= std::max<std::size_t>(2, some.size() / 50))
+            fail(path.string(), ": sample '", betas.samples()[i],
+                 "' has betas of exactly 0 at sites that were far from it in training; write failed probes "
+                 "as NA, and give betas, not detection p-values");
+    }
+}
+} // namespace detail
+
 /// Reads what `tasks` of a model, or all, need. `sheet` may be empty if they adjust for nothing, or if the
 /// betas carry their own.
 template <class T>
@@ -46,7 +81,9 @@ NewSamples read_new_samples(const Model<T>& model, const Path& betas, const Path
         append(wanted, sheet_covariates(model.tasks[model.task_index(task)]));
     const NameIndex sites(model.members[0].ontology->sites);
     options.is_probe = [&](const std::string& id) { return sites.find(id) >= 0; };
+    options.keeps_genotypes = true; // the model says which probes count
     BetaFile file = read_beta_file(betas, options);
+    detail::refuse_zeros_for_gaps(model.members[0], file.betas, betas);
     NewSamples samples{file.betas, {}};
     if (wanted.empty()) return samples;
 

@@ -60,6 +60,13 @@ public:
             std::vector<int> probes(found[m].begin(), found[m].end());
             const Betas source = betas.narrowed(probes);
             for (std::size_t k = 0; k < tasks.size(); ++k) {
+                if (options.abstains) {
+                    Variables given = options.covariates;
+                    std::erase_if(given, [&](const Variable& one) {
+                        return Task::is_derived(one.name) || one.size() != betas.sample_count();
+                    });
+                    model_tasks[tasks[k]].covariates.require_like_training(take_rows(given, read_));
+                }
                 if (m == 0) designs.push_back(design_of(tasks[k], betas, options.covariates, source, probes));
                 add_feed(members[m], tasks[k], source, probes, designs[k]);
             }

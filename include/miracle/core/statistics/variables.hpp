@@ -2,6 +2,7 @@
 
 #include <miracle/core/algebra/vectors.hpp>
 
+#include <tuple>
 #include <utility>
 
 namespace miracle {
@@ -56,6 +57,25 @@ struct Coding {
         std::string name;
         Names levels;              ///< sorted; empty for a number
         std::vector<double> means; ///< one per design column
+        double low = missing;      ///< a number's range in training; `missing` if unknown
+        double high = missing;
+        bool is_code = false; ///< it was one of two neighbouring whole numbers, as a sex is
+
+        /// Refuses numbers that are plainly in another unit or coding than they were in training.
+        void require_like_training(std::vector<double> values) const {
+            std::erase_if(values, is_missing);
+            if (is_missing(low) || low == high || values.empty()) return;
+            const auto beyond = [&](double value) {
+                return std::max(low - value, value - high) / (high - low);
+            };
+            const double farthest = std::ranges::max(values, {}, beyond);
+            const bool are_all_outside =
+                values.size() >= 10 && distinct(values).size() >= 5 &&
+                std::ranges::all_of(values, [&](double value) { return beyond(value) > 0.05; });
+            if (beyond(farthest) > (is_code ? 0 : 5) || beyond(median(values)) > 1 || are_all_outside)
+                fail("'", name, "' is ", farthest, " here, but in training it was ", is_code ? "" : "from ",
+                     low, is_code ? " or " : " to ", high, "; give it in the same unit and coding");
+        }
     };
     std::vector<Entry> entries;
 
@@ -73,9 +93,22 @@ struct Coding {
             entry.means.resize(variable.is_categorical() ? entry.levels.size() - 1 : 1);
             const Eigen::MatrixXd uncentred = columns(entry, variable, Unseen::refuse);
             for (Index c = 0; c < uncentred.cols(); ++c) entry.means[c] = mean(column(uncentred, c));
+            if (const std::vector<double> seen = distinct(variable.numbers); !seen.empty()) {
+                std::tie(entry.low, entry.high) = std::pair(seen.front(), seen.back());
+                entry.is_code =
+                    seen.size() == 2 && entry.high - entry.low == 1 && entry.low == std::round(entry.low);
+            }
             coding.entries.push_back(std::move(entry));
         }
         return coding;
+    }
+
+    /// For the variables of new samples; one that is absent is let pass.
+    void require_like_training(const Variables& variables) const {
+        for (const auto& entry : entries)
+            if (const auto given = std::ranges::find(variables, entry.name, &Variable::name);
+                given != variables.end())
+                entry.require_like_training(given->numbers);
     }
 
     /// A number's name, or "name=level".

@@ -1,0 +1,141 @@
+#include "support/numerics.hpp"
+
+#include <funcge/funcge.hpp>
+
+using namespace funcge;
+
+namespace {
+/// Families of ten full siblings, on eight chromosomes of 200 unlinked variants.
+struct Families {
+    Index samples;
+    Random random{1};
+    std::vector<Genotypes> chromosomes{};
+    VectorXd e = random_matrix(samples, 1, random);
+
+    explicit Families(Index count = 400) : samples(count) {
+        for (int c = 1; c <= 8; ++c) {
+            Genotypes& one = chromosomes.emplace_back(Genotypes{concat(c), {}, MatrixXd(samples, 200)});
+            std::array<double, 4> parents{};
+            for (Index j = 0; j < 200; ++j) {
+                one.variants.push_back(
+                    {1000.0 * static_cast<double>(j + 1), "A", "G", concat("v", c, "_", j)});
+                for (Index i = 0; i < samples; ++i) {
+                    for (double& allele : parents)
+                        allele = i % 10 > 0 ? allele : random.uniform() < 0.3 ? 1 : 0;
+                    one.dosages(i, j) = parents[random.below(2)] + parents[2 + random.below(2)];
+                }
+            }
+        }
+    }
+
+    /// From the first four chromosomes, with variance 1.
+    VectorXd polygenic() {
+        VectorXd score = VectorXd::Zero(samples);
+        for (int c = 0; c < 4; ++c) score += product(chromosomes[c].dosages, random_matrix(200, 1, random));
+        return funcge::detail::standardised(score);
+    }
+
+    VectorXd noise() { return random_matrix(samples, 1, random); }
+
+    Data with(const VectorXd& y) const {
+        return {Genome::of(chromosomes), Outcome({y.begin(), y.end()}), {{"e", {e.begin(), e.end()}}}};
+    }
+};
+
+/// The share of the last four chromosomes' variants with p < 0.05.
+double false_share(const Scan& found, Index column) {
+    const auto is_false = [&](const ScannedVariant& one) { return one.effects[column][2] < 0.05; };
+    return static_cast<double>(std::count_if(found.variants.begin() + 800, found.variants.end(), is_false)) /
+           800;
+}
+} // namespace
+
+TEST_CASE("kinship keeps the level of main effects and of interactions among relatives", "[scan]") {
+    const bool is_large = GENERATE(false, true);
+    Families families(is_large ? max_mixed_rows + 10 : 400);
+    const Data data = families.with(families.polygenic() + families.polygenic().cwiseProduct(families.e) +
+                                    0.5 * families.noise());
+    const Scan careful = scan(data, {.window = 10'000, .curves = 0});
+    const Scan naive = scan(data, {.window = 10'000, .estimates_kinship = false, .curves = 0});
+    CHECK(careful.null.is_mixed != is_large);
+    for (Index column = 0; column < 2; ++column) {
+        CHECK(false_share(careful, column) < 0.075);
+        CHECK(false_share(naive, column) > 0.1);
+    }
+}
+
+TEST_CASE("a scan finds a variant's interaction and quotes it, with any number of threads", "[scan]") {
+    Families families;
+    const VectorXd g = families.chromosomes[6].dosages.col(77);
+    const Data data =
+        families.with(0.5 * families.polygenic() + 0.7 * g.cwiseProduct(families.e) + families.noise());
+    const Scan found = scan(data, {.execution = {.threads = 1}});
+    CHECK(found.window == 50'000);
+    const Locus& locus = found.loci.at(0);
+    CHECK(locus.term == "e");
+    CHECK(locus.lead.id == "v7_77");
+    CHECK(locus.range.length() <= 2000);
+    CHECK(Interval{locus.effects[0].lower, locus.effects[0].upper}.contains(0.7));
+    CHECK(locus.effects[2].effect - locus.effects[1].effect ==
+          Approx(2 * locus.effects[0].effect).epsilon(0.15));
+    CHECK(found.curves.at(0).model.projection.panel.chromosome == "7");
+    CHECK(windows_table(scan(data, {.execution = {.threads = 3}})).numbers("p") ==
+          windows_table(found).numbers("p"));
+    const Scan genes = scan(
+        data, {.regions = {{"7", 70'000, 80'000, "A"}, {"7", 75'000, 90'000, "B"}, {"8", 1, 9000, "C"}}});
+    CHECK(genes.variants.size() == 30);
+    CHECK(windows_table(genes).counts("variants") == Indices{11, 11, 11, 16, 16, 16, 9, 9, 9});
+}
+
+TEST_CASE("the fitted covariance is a maximum of the restricted likelihood, and whitens", "[scan]") {
+    Families families(200);
+    const VectorXd y = families.polygenic() + families.noise();
+    Data data = families.with(y);
+    data.exposures.clear();
+    const NullModel null(data, sequence(200), SquaredError{}, Kinship::of(std::get<Genome>(data.input)), {});
+    const auto& fitted = null.scales[0].covariance;
+    const auto matrix = [&](double genetic, double noise) -> MatrixXd {
+        return genetic * fitted.components[0].variance * fitted.kinship->cast<double>() +
+               noise * MatrixXd(fitted.noise().asDiagonal());
+    };
+    const VectorXd r = null.scales[0].fitted.residuals / null.scales[0].unit;
+    const auto deviance = [&](double genetic, double noise) {
+        const MatrixXd w = miracle::Cholesky(matrix(genetic, noise)).whitening();
+        const VectorXd ones = w.colwise().sum();
+        const VectorXd white = cross_product(w, r);
+        return white.squaredNorm() - std::pow(white.dot(ones), 2) / ones.squaredNorm() +
+               std::log(ones.squaredNorm()) - 2 * w.diagonal().array().log().sum();
+    };
+    for (const double factor : {0.6, 1.6}) {
+        CHECK(deviance(1, 1) < deviance(factor, 1));
+        CHECK(deviance(1, 1) < deviance(1, factor));
+    }
+    CHECK(fitted.unwhiten(fitted.whiten(matrix(1, 1))).isIdentity(1e-8));
+}
+
+TEST_CASE("the tail for a rare variant with few cases is near the binomial one", "[scan]") {
+    // 7 cases among 20 carriers, each with a chance of 0.05: R's pbinom gives 3.4e-5, and the normal tail
+    // 7e-10.
+    const auto tails = funcge::detail::Tails::of_flags(VectorXd::Constant(20, 0.05));
+    const double p = 2 * miracle::normal_tail(tails.equivalent(
+                             Eigen::ArrayXd::Constant(20, 1 / std::sqrt(20.0)), 6 / std::sqrt(0.95)));
+    CHECK(p > 1e-5);
+    CHECK(p < 1e-4);
+}
+
+TEST_CASE("a curved exposure, an outlying one and a skewed trait make no interaction", "[scan]") {
+    Families families;
+    const Genotypes& region = families.chromosomes[0];
+    const VectorXd g = funcge::detail::standardised(region.dosages.col(5));
+    VectorXd y = families.noise();
+    const int design = GENERATE(0, 1, 2);
+    if (design == 0) y += (families.e += g).cwiseAbs2();
+    if (design == 1) families.e[0] = 999;
+    if (design == 2) y = (0.6 * (y + families.e + g)).array().exp();
+    Data data = families.with(y);
+    data.input =
+        Genotypes{"1", {region.variants.begin(), region.variants.begin() + 10}, region.dosages.leftCols(10)};
+    const TermTest found = test_terms(data)[1];
+    CHECK(found.p > 0.05);
+    CHECK((found.p_given_scale < 0.05) == (design == 2));
+}
