@@ -9,7 +9,7 @@ namespace {
 
 using Rows = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-void product(benchmark::State& state, const SparseMatrix<float>& weights, bool add) {
+void sparse_product(benchmark::State& state, const SparseMatrix<float>& weights, bool add) {
     const Rows x = Rows::Constant(weights.cols(), batch_size, 0.5F);
     Rows y = Rows::Zero(weights.rows(), batch_size);
     for ([[maybe_unused]] auto step : state) {
@@ -38,8 +38,9 @@ void weight_gradient(benchmark::State& state, SparseMatrix<float> gradient) {
 int main(int argc, char** argv) try {
     using namespace bench;
     for (const auto& [label, mask] : masks()) {
-        benchmark::RegisterBenchmark((label + "/forward").c_str(), product, mask, false)->UseRealTime();
-        benchmark::RegisterBenchmark((label + "/input_gradient").c_str(), product,
+        benchmark::RegisterBenchmark((label + "/forward").c_str(), sparse_product, mask, false)
+            ->UseRealTime();
+        benchmark::RegisterBenchmark((label + "/input_gradient").c_str(), sparse_product,
                                      SparseMatrix<float>(mask.transpose()), true)
             ->UseRealTime();
         benchmark::RegisterBenchmark((label + "/weight_gradient").c_str(), weight_gradient, mask)

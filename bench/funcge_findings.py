@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Error rates and power of `funcge explain`, with default settings."""
 
+import time
 from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
@@ -40,22 +41,13 @@ def interaction(bench: Bench) -> Iterator[Result]:
         yield f"{case}, 200 runs", "rejects at 0.05 in {:.1%} for z1 and {:.1%} for z2".format(*rates)
 
 
-def rice(bench: Bench) -> Iterator[Result]:
-    data = bench.data / "gxe" / "rice44k"
-    common = ["--genotypes", data / "geno.bed", "--pheno", data / "pheno_long.tsv", "--env", "site", "--group", "id"]
-    common += "--outcome flowering_time --family gaussian --adjust pc1,pc2,pc3,pc4".split()
-    hd1 = tests(bench, [*common, "--region", "6:7000000-12000000"])["site"]
-    windows = [
-        f"{c}:{start}-{start + 5_000_000}"
-        for c in (1, 2, 3, 4, 5, 7, 8, 9, 10, 11)
-        for start in (7_000_000, 15_000_000)
-    ]
-    others = [tests(bench, [*common, "--region", window])["site"] for window in windows]
-    weaker = (
-        f"{sum(p > hd1 for p in others)} of 20 other windows are weaker, {sum(p < 0.01 for p in others)} below 0.01"
-    )
-    yield "Rice, G × site around Hd1", f"p = {hd1:.1e}; {weaker}"
+def duration(bench: Bench) -> Iterator[Result]:
+    data = bench.data / "gxe" / "mice_hs"
+    mice = ["--genotypes", data / "geno.bed", "--pheno", data / "pheno.tsv"]
+    start = time.perf_counter()
+    bench.metrics("funcge", "explain", *mice, *"--region 17 --outcome cd8 --family gaussian --env male".split())
+    yield "`explain` on the mice", f"{time.perf_counter() - start:.0f} s"
 
 
 if __name__ == "__main__":
-    main(__doc__, [bands, interaction, rice])
+    main(__doc__, [bands, interaction, duration])

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Error rates, power and speed of `funcge scan` with default settings. It needs NumPy; the last two need GEMMA and plink2."""
+"""Error rates, power and speed of `funcge scan` with default settings. It needs NumPy, GEMMA and plink2."""
 
 import gzip
 import json
@@ -8,6 +8,7 @@ import resource
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -217,10 +218,8 @@ def large(bench: Bench) -> Iterator[Result]:
         write_bed(bench.scratch / "g", samples, places, blocks())
         e, noise = draw.normal(size=(2, samples))
         data = phenotypes(bench, [f"s{i}" for i in range(samples)], standardised(score) + noise, e)
-        rows: list[Row] = []
-        ours = seconds(
-            lambda data=data, rows=rows: rows.extend(scan(bench, "--genotypes", bench.scratch / "g.bed", *data))
-        )  # type: ignore[misc]
+        ours = seconds(partial(scan, bench, "--genotypes", bench.scratch / "g.bed", *data))
+        rows = read_table(bench.out / "windows.tsv")
         memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
         files = "--bfile g --pheno p.tsv --pheno-name y --covar p.tsv --covar-name e --threads 1 --memory 2000"
         theirs = peer(bench, f"plink2 {files} --glm interaction")

@@ -151,7 +151,7 @@ def reconstruction(bench: Bench) -> Iterator[Result]:
         header, *rows = [line.split() for line in file]
     rows = sorted(row for row in rows if len(set(row[1:])) > 20)  # a few are constant, or nearly
     x = np.array([row[1:] for row in rows], dtype=float)
-    draw = np.random.default_rng(bench.seed)
+    draw: Any = np.random.default_rng(bench.seed)
     is_new, is_hidden = draw.random(x.shape[1]) < 0.25, draw.random(x.shape[0]) < 0.2
     new = set(np.array(header[1:])[is_new])
     kept = write_table(bench.scratch / "s.tsv", [row for row in read_table(sheet) if row["sample"] not in new])

@@ -66,7 +66,9 @@ def planted(bench: Bench) -> Iterator[Result]:
     lines = (line.split("\t") for line in (bench.data / "ontology" / "reactome.gmt").read_text().splitlines())
     genes = {line[0]: set(line[2:]) for line in lines}
     for signal, direction in (("coherent", "up"), ("mixed", "mixed")):
-        hits, strays, wrongly_shared = defaultdict(list), defaultdict(list), []
+        hits: dict[str, list[bool]] = defaultdict(list)
+        strays: dict[str, list[bool]] = defaultdict(list)
+        wrongly_shared = []
         for seed in range(3):
             data = simulated(bench, signal, seed)
             truth = read_table(bench.scratch / "truth.tsv")

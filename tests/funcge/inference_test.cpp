@@ -6,11 +6,11 @@ using namespace funcge;
 
 TEST_CASE("interaction tests hold their level, also with copied rows, and have power", "[inference]") {
     const Family family = GENERATE(Family::gaussian, Family::binary, Family::cox, Family::poisson);
-    const auto tests_of = [&](double interactions, std::uint64_t seed) {
-        Data data =
-            simulate_curves({.samples = 150, .family = family, .interactions = interactions, .seed = seed})
-                .data;
-        data.samples = sequence(300);
+    const auto tests_of = [&](double interactions, std::uint64_t seed, Index samples = 150) {
+        Data data = simulate_curves(
+                        {.samples = samples, .family = family, .interactions = interactions, .seed = seed})
+                        .data;
+        data.samples = sequence(2 * samples);
         for (Index& row : data.samples) row /= 2;
         data.outcome = data.outcome.rows(data.samples);
         data.exposures = take_rows(data.exposures, data.samples);
@@ -23,7 +23,7 @@ TEST_CASE("interaction tests hold their level, also with copied rows, and have p
     });
     // Of 500 tests, a true rate of 5% passes 99 times in 100, and one of 10% three times.
     CHECK(std::reduce(rejections.begin(), rejections.end()) <= 37);
-    CHECK(tests_of(10, 1)[1].p < 0.05);
+    CHECK(tests_of(3, 1, 1000)[1].p < 0.05);
 }
 
 TEST_CASE("bands hold most of the truth, and are narrow enough to exclude zero", "[inference]") {
@@ -55,7 +55,7 @@ TEST_CASE("a curved link is no interaction, and hides none", "[inference]") {
     });
     CHECK(std::reduce(given.begin(), given.end()) >= 15);
     CHECK(std::reduce(kept.begin(), kept.end()) <= 3);
-    SimulationOptions options;
+    SimulationOptions options{.interactions = 3};
     options.softplus = true;
     CHECK(test_terms(simulate_curves(options).data)[2].p < 1e-3);
 }

@@ -32,7 +32,7 @@ class Files(ProgramTest):
     def test_released_files_still_open(self):
         miracle = ["--model", RELEASED / "model.miracle", "--betas", RELEASED / "betas.pack"]
         funcge = ["--model", RELEASED / "model.funcge", "--curves", RELEASED / "curves.tsv"]
-                runs = {
+        runs = {
             "miracle2": ["--model", RELEASED / "model2.miracle", *miracle[2:], "--samples", RELEASED / "samples.tsv"],
             "miracle": [*miracle, "--samples", RELEASED / "samples.tsv"],
             "funcge": [*funcge, "--pheno", RELEASED / "pheno.tsv", "--times", 0.5],

@@ -30,8 +30,7 @@ public:
         const Index limit = set_limit(null);
         if (const auto* calls = std::get_if<Genotypes>(&data.input)) {
             chromosome_ = calls->chromosome;
-            std::vector<double> positions;
-            for (const Variant& variant : calls->variants) positions.push_back(variant.position);
+            const std::vector<double> positions = miracle::each_of(calls->variants, &Variant::position);
             const Indices counted = distinct(null.samples);
             for (const Index j : miracle::sorted_order(positions))
                 variants_.emplace_back(calls->variants[j], column(calls->dosages, j), counted);
@@ -42,6 +41,7 @@ public:
             values =
                 standardised(Panel::fit(*genes, distinct(null.samples)).values(data.input, null.samples));
         } else {
+            is_curve_ = true;
             const std::vector<double> measured = measured_positions(data.input);
             const Index finest = resolution(data.input);
             values.resize(null.z.rows(), 0);
@@ -77,16 +77,20 @@ public:
             miracle::CombinedP p;
             miracle::CombinedP given;
             std::vector<double> singles;
+            // A curve's sets are one input, so a link that shows on one basis is there on both.
+            const bool is_linked = is_curve_ && std::ranges::any_of(found, [&](const auto& terms) {
+                                       return terms[term].is_linked;
+                                   });
             for (const auto& terms : found) {
-                p.add(terms[term].p);
+                if (!is_linked || terms[term].is_linked) p.add(terms[term].p);
                 given.add(terms[term].p_given_scale);
                 for (const double single : terms[term].single_p)
                     singles.push_back(is_missing(single) ? 1 : single);
             }
             tests.push_back({name, is_missing(p.p()) ? 1 : p.p(), is_missing(given.p()) ? 1 : given.p()});
             if (variants_.empty() || tests.back().p >= 0.05) continue;
-            std::vector<double> positions;
-            for (const CentredVariant& one : variants_) positions.push_back(one.variant.position);
+            const auto positions =
+                miracle::each_of(variants_, [](const CentredVariant& one) { return one.variant.position; });
             const Index lead = miracle::sorted_order(singles)[0];
             quote_effects(loci.emplace_back(Locus{name,
                                                   chromosome_,
@@ -136,6 +140,7 @@ private:
     }
 
     const NullModel& null_;
+    bool is_curve_ = false;
     std::string chromosome_;
     std::vector<CentredVariant> variants_;
     Indices ends_;   ///< of each set, in `values`

@@ -30,6 +30,7 @@ struct TermEvidence {
     MatrixXd effects{};  ///< levels × inputs, as are the next two
     MatrixXd errors{};
     MatrixXd level_p{};
+    bool is_linked = false; ///< it was tested under a curved link too
 
     /// An interaction must show on every scale. Another scale can raise p only to 0.1, so that λ still says
     /// something.
@@ -54,11 +55,12 @@ struct TermEvidence {
 /// The scores of one term's columns, whose levels vary fastest.
 class TermScores {
 public:
-    /// x and e are whitened, and free of the nuisance. Under the model, e has the variance `spread`.
-    TermScores(const MatrixXd& x, const VectorXd& e, double spread, Index levels, const Tails& tails,
-               const Indices& clusters, double inflation)
+    /// x and e are whitened, and free of the nuisance. Under the model, e has the variance `spread` and
+    /// `freedom` degrees.
+    TermScores(const MatrixXd& x, const VectorXd& e, double spread, double freedom, Index levels,
+               const Tails& tails, const Indices& clusters, double inflation)
         : levels_(levels), scores_(cross_product(x, e)), information_(cross_product(x, x)),
-          spread_(spread * inflation), widening_(checked_variances(x, e, spread, clusters)),
+          spread_(spread * inflation), widening_(checked_variances(x, e, freedom, clusters)),
           kept_(VectorXd::Zero(x.cols())) {
         for (Index c = 0; c < x.cols(); ++c) {
             if (information_(c, c) == 0) continue;
@@ -115,12 +117,13 @@ public:
 private:
     /// How many times the model's variance each score has, by its clusters' own squares. Those are believed
     /// as far as they are many; otherwise the set's usual ratio is. A variance is never lowered.
-    static VectorXd checked_variances(const MatrixXd& x, const VectorXd& e, double spread,
+    static VectorXd checked_variances(const MatrixXd& x, VectorXd e, double freedom,
                                       const Indices& clusters) {
-        constexpr double prior_variance = 0.1; // of the true ratio
-        const double usual = e.squaredNorm() / static_cast<double>(e.size());
+        constexpr double prior_variance = 0.1;                        // of the true ratio
+        e = Projector(x(every, clear_columns(x, e, 8))).residuals(e); // a real effect is no unequal variance
+        const double usual = e.squaredNorm() / freedom;
         const double kurtosis =
-            std::max(2.0, e.array().square().square().mean() / (usual * usual + 1e-300) - 1);
+            std::max(2.0, e.array().square().square().sum() / (freedom * usual * usual + 1e-300) - 1);
         const bool has_clusters = distinct(clusters).size() < clusters.size();
         std::vector<double> ratios(x.cols(), 1);
         VectorXd noise = VectorXd::Ones(x.cols());
@@ -134,7 +137,7 @@ private:
                 for (Index i = 0; i < e.size(); ++i) sums[clusters[i]] += parts[i];
                 parts = sums;
             }
-            ratios[c] = parts.squaredNorm() / (size * std::min(usual, spread) + 1e-300);
+            ratios[c] = parts.squaredNorm() / (size * usual + 1e-300);
             noise[c] = kurtosis * x.col(c).cwiseAbs2().squaredNorm() / (size * size);
         }
         const double centre = x.cols() >= 5 ? std::max(1.0, miracle::median(ratios)) : 1;
@@ -216,8 +219,7 @@ public:
 
     /// Given the main effects and the other exposures' interactions.
     TermEvidence interaction(Index term) const {
-        Indices nuisance = sequence(raw_.cols());
-        nuisance.erase(nuisance.begin() + starts_[term], nuisance.begin() + starts_[term + 1]);
+        const Indices nuisance = all_but(term);
         // Under a link, a strong effect leaves the null model's neighbourhood, so it is fitted first.
         const Indices strong =
             scale_.is_linear() ? Indices{}
@@ -229,33 +231,36 @@ public:
         return evidence(frame, frame.columns(raw_), term, nuisance);
     }
 
-    /// The same for y = h(additive effects), if the data show that h curves whatever the interactions are.
+    /// The same for y = h(effects without this interaction), if h explains something that no interaction can.
     std::optional<TermEvidence> under_link(Index term) const {
-        constexpr double clear = 15; // the χ² of h's curvature
-        Indices nuisance = sequence(raw_.cols());
-        nuisance.erase(nuisance.begin() + starts_[term], nuisance.begin() + starts_[term + 1]);
+        constexpr double clear = 2.5; // the z of h's fit beside all the interactions
+        const Indices nuisance = all_but(term);
         const VectorXd y = as_vector(scale_.outcome.values());
-        const MatrixXd x = side_by_side(null_.fixed, raw_(every, nuisance));
-        const VectorXd index = standardised(y - Projector(x).residuals(y));
-        // The square of a fit holds some of y's own noise, so the evidence comes from leave-one-out fits.
+        const MatrixXd straight = null_.fixed.leftCols(null_.straight_columns);
+        const MatrixXd x = side_by_side(straight, raw_(every, nuisance));
+        const SplineLink link = SplineLink::fit(x, straight.cols() + starts_[1], y);
         const Projector all(side_by_side(null_.fixed, raw_));
         const VectorXd left = all.residuals(y);
-        const VectorXd bend = all.residuals(all.held_out_fit(y).cwiseAbs2());
-        if (std::pow(bend.dot(left), 2) <= clear * bend.cwiseProduct(left).squaredNorm()) return {};
+        const VectorXd bend = all.residuals(link.fitted);
+        if (bend.dot(left) <=
+            clear * bend.cwiseProduct(left - bend.dot(left) / (bend.squaredNorm() + 1e-100) * bend).norm())
+            return {};
 
-        const MatrixXd spline = side_by_side(VectorXd::Ones(y.size()), quadratic_spline(index, 6));
-        const Projector link(spline);
-        const VectorXd c = link.coefficients(y);
-        VectorXd slopes = VectorXd::Constant(y.size(), c[1]);
-        for (Index k = 2; k < c.size(); ++k) slopes += 2 * c[k] * spline.col(k).cwiseSqrt();
         const VectorXd& factors = scale_.frame.factors();
-        const Frame frame(scale_.covariance, factors.cwiseProduct(slopes),
-                          factors.asDiagonal() * side_by_side(spline, slopes.asDiagonal() * null_.fixed),
-                          factors.cwiseProduct(link.residuals(y).col(0)), {});
+        const Frame frame(scale_.covariance, factors.cwiseProduct(link.slopes),
+                          factors.asDiagonal() *
+                              side_by_side(link.spline, link.slopes.asDiagonal() * null_.fixed),
+                          factors.cwiseProduct(y - link.fitted), {});
         return evidence(frame, frame.columns(raw_), term, nuisance);
     }
 
 private:
+    Indices all_but(Index term) const {
+        Indices others = sequence(raw_.cols());
+        others.erase(others.begin() + starts_[term], others.begin() + starts_[term + 1]);
+        return others;
+    }
+
     TermEvidence evidence(const Frame& frame, const MatrixXd& white, Index term,
                           const Indices& nuisance) const {
         const Projector others(white(every, nuisance));
@@ -273,8 +278,8 @@ private:
                 : 1;
         const Index inputs = set_.values.cols();
         const Index levels = x.cols() / inputs;
-        return TermScores(x, e, spread + 1e-100, levels, frame.tails, null_.clusters,
-                          scale_.inflations.segment(starts_[term] / inputs, levels).mean())
+        return TermScores(x, e, spread + 1e-100, scale_.frame.rank() + freedom, levels, frame.tails,
+                          null_.clusters, scale_.inflations.segment(starts_[term] / inputs, levels).mean())
             .evidence(set_, null_.slope);
     }
 
@@ -296,7 +301,10 @@ inline std::vector<TermEvidence> test_set(const NullModel& null, const InputSet&
         TermEvidence& found = terms.emplace_back(given.interaction(term));
         if (rescaled) found.defer_to(rescaled->interaction(term));
         if (null.scales[0].is_linear() && !is_missing(found.p) && found.p < 0.1)
-            if (const auto linked = given.under_link(term)) found.confirm(*linked);
+            if (const auto linked = given.under_link(term)) {
+                found.confirm(*linked);
+                found.is_linked = true;
+            }
     }
     return terms;
 }

@@ -45,7 +45,10 @@ inline std::size_t headless_id_columns(const Names& fields) {
     if (are_numbers(1) && std::ranges::any_of(fields[0], is_digit) && parse_number(fields[1]) &&
         !std::ranges::all_of(fields[1], is_digit))
         return 1;
-    return are_numbers(2) && std::ranges::any_of(fields[1], is_digit) ? 2 : 0;
+    return are_numbers(2) && std::ranges::any_of(fields[1], is_digit) &&
+                   (std::ranges::any_of(fields[0], is_digit) || !parse_number(fields[1]))
+               ? 2
+               : 0;
 }
 
 inline constexpr Framing plink_framing{[](std::string_view opening) {

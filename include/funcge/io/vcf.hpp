@@ -133,7 +133,7 @@ private:
         double copies = 0;
         for (const std::int32_t code : call) {
             if (code == bcf_int32_missing || bcf_gt_is_missing(code)) return missing;
-            if (bcf_gt_allele(code) >= record_->n_allele)
+            if (bcf_gt_allele(code) >= std::max<int>(2, record_->n_allele))
                 fail(path_.string(), ": a call at position ", record_->pos + 1, " names allele ",
                      bcf_gt_allele(code), ", which the record lacks");
             copies += bcf_gt_allele(code) == allele ? 1 : 0;

@@ -138,18 +138,21 @@ inline void fit_covariance(Covariance& v, const MatrixXd& x, const VectorXd& y, 
     if (count > 0) v.gamma[0] += std::log(0.6);
     v.factor(execution);
     double pace = 1;
-    double last_gain = 1e300;
+    VectorXd last_step = VectorXd::Zero(count + v.z.cols());
     for (int round = 0; count > 0 && round < most_rounds; ++round) {
         auto [gradient, information] = reml_derivatives(v, x, y);
         information.diagonal() = 1.001 * information.diagonal().array() + 1e-2;
         for (Index k = 0; k < count; ++k) // a variance that would pass zero is held there
             if (v.components[k].variance == 0 && gradient[k] < 0) information(k, k) *= 1e12;
         VectorXd step = solve_symmetric(information, gradient);
-        const double gain = step.dot(gradient);
-        if (gain < enough) return;
-        pace = gain > last_gain ? pace / 2 : std::min(1.0, 1.5 * pace);
-        last_gain = gain;
-        step *= pace / std::max(1.0, step.tail(v.z.cols()).cwiseAbs().maxCoeff() / 1.5);
+        if (step.dot(gradient) < enough) return;
+        const bool has_overshot = last_step.dot(gradient) < -0.5 * step.dot(gradient);
+        pace = has_overshot ? pace / 2 : std::min(1.0, 1.5 * pace);
+        step.tail(v.z.cols()) /= std::max(1.0, step.tail(v.z.cols()).cwiseAbs().maxCoeff() / 1.5);
+        for (Index k = 0; k < count; ++k)
+            step[k] =
+                std::clamp(step[k], -0.9 * v.components[k].variance - 0.01, v.components[k].variance + 0.3);
+        last_step = step *= pace;
         for (Index k = 0; k < count; ++k)
             v.components[k].variance = std::max(0.0, v.components[k].variance + step[k]);
         v.gamma += step.tail(v.z.cols());

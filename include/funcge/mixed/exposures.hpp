@@ -10,7 +10,7 @@ namespace funcge::detail {
 /// x, and parabolas that start at its minimum and at `knots` of its quantiles.
 inline MatrixXd quadratic_spline(const VectorXd& x, Index knots) {
     const std::vector<double> levels = distinct(std::vector(x.begin(), x.end()));
-    knots = std::min(knots, std::ssize(levels) - 3);
+    knots = std::clamp<Index>(std::ssize(levels) - 3, -1, knots);
     MatrixXd columns(x.size(), knots + 2);
     columns.col(0) = x;
     for (Index k = 0; k <= knots; ++k)

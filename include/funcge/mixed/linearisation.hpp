@@ -43,6 +43,31 @@ private:
     }
 };
 
+/// y ≈ h(x b), with h a quadratic spline.
+struct SplineLink {
+    MatrixXd spline; ///< of the index x b
+    VectorXd fitted;
+    VectorXd slopes;
+
+    SplineLink(const VectorXd& index, const VectorXd& y)
+        : spline(side_by_side(VectorXd::Ones(y.size()), quadratic_spline(index, 4))) {
+        const VectorXd c = Projector(spline).coefficients(y);
+        fitted = product(spline, c);
+        slopes.setConstant(y.size(), c[1]);
+        for (Index k = 2; k < c.size(); ++k) slopes += 2 * c[k] * spline.col(k).cwiseSqrt();
+    }
+
+    /// By Gauss and Newton's steps, from the straight fit on x's first `additive` columns.
+    static SplineLink fit(const MatrixXd& x, Index additive, const VectorXd& y) {
+        SplineLink link(standardised(y - Projector(x.leftCols(additive)).residuals(y)), y);
+        for (int round = 0; round < 3; ++round) {
+            const VectorXd step = Projector(link.slopes.asDiagonal() * x).coefficients(y - link.fitted);
+            link = {standardised(link.spline.col(1) + product(x, step)), y};
+        }
+        return link;
+    }
+};
+
 /// The monotone rescaling of y under which it is most likely to be x b plus normal noise of variance exp(z
 /// γ). It is piecewise linear in y's normal scores. Empty if it is y itself within chance, or if y has few
 /// values.

@@ -104,9 +104,10 @@ public:
     std::vector<detail::Exposure> exposures;
     MatrixXd z; ///< 1, and the exposures' columns
     MatrixXd fixed;
-    Indices clusters; ///< rows that share one are summed when a variance is checked
-    double evidence;  ///< the number of outcomes, or of the rarer kind
-    double slope;     ///< from the first scale to the outcome's units
+    Index straight_columns = 0; ///< the first of those: z, and the covariates' products with it
+    Indices clusters;           ///< rows that share one are summed when a variance is checked
+    double evidence;            ///< the number of outcomes, or of the rarer kind
+    double slope;               ///< from the first scale to the outcome's units
     std::deque<detail::Scale>
         scales; ///< the given one, then any on which the outcome is more nearly additive
 
@@ -190,10 +191,10 @@ private:
             z = detail::side_by_side(z, exposures.emplace_back(variable).columns);
         Standardisation::fit(as_vector(evenly_spaced(0, 1, z.rows())), {}, given,
                              adjusting); // for its checks
-        fixed = detail::fixed_columns(
-            given, exposures, z,
-            miracle::Coding::fit(adjusting).encode(adjusting, z.rows(), miracle::Coding::Unseen::refuse),
-            evidence);
+        const MatrixXd covariates =
+            miracle::Coding::fit(adjusting).encode(adjusting, z.rows(), miracle::Coding::Unseen::refuse);
+        fixed = detail::fixed_columns(given, exposures, z, covariates, evidence);
+        straight_columns = z.cols() * (1 + covariates.cols());
         if (!kinship_) return;
         require(kinship_->samples() == sample_count(data.input), "the kinship has ", kinship_->samples(),
                 " samples, and the input ", sample_count(data.input));
@@ -235,7 +236,11 @@ private:
         for (const detail::Exposure& exposure : exposures) {
             const Index levels = std::ssize(exposure.settings);
             if (exposure.level_of.empty()) {
-                add(name + ":" + exposure.name, keys, detail::standardised(exposure.columns));
+                // A slope needs the exposure to vary within a sample or a group.
+                std::vector<std::pair<Index, double>> pairs(keys.size());
+                for (Index i = 0; i < roots.size(); ++i) pairs[i] = {keys[i], exposure.columns(i)};
+                if (distinct(pairs).size() > distinct(keys).size())
+                    add(name + ":" + exposure.name, keys, detail::standardised(exposure.columns));
             } else if (levels > most_own_variances) {
                 Indices crossed = keys;
                 for (std::size_t i = 0; i < keys.size(); ++i)

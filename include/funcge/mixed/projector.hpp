@@ -39,12 +39,6 @@ public:
         return y;
     }
 
-    /// Each row's fit from the other rows.
-    VectorXd held_out_fit(const VectorXd& y) const {
-        const VectorXd leverages = factor_.decorrelate(x_.transpose()).colwise().squaredNorm();
-        return y.array() - residuals(y).array() / (1 - leverages.array()).max(0.2);
-    }
-
 private:
     MatrixXd x_;
     miracle::Cholesky factor_;
@@ -53,11 +47,13 @@ private:
 
 /// The columns that forward selection takes for y, each further above the noise than the best of them gets by
 /// chance.
-inline Indices clear_columns(MatrixXd x, VectorXd y, Index most) {
-    const double threshold = 2 * std::log(static_cast<double>(x.cols() + 1)) + 4;
-    const VectorXd floors = 1e-6 * x.colwise().squaredNorm().array() + 1e-100;
+inline Indices clear_columns(const MatrixXd& columns, VectorXd y, Index most) {
+    MatrixXd copy; // made only if a column is taken, which is rare
+    const double threshold = 2 * std::log(static_cast<double>(columns.cols() + 1)) + 4;
+    const VectorXd floors = 1e-6 * columns.colwise().squaredNorm().array() + 1e-100;
     Indices taken;
-    while (std::ssize(taken) < std::min(most, x.cols())) {
+    while (std::ssize(taken) < std::min(most, columns.cols())) {
+        const MatrixXd& x = taken.empty() ? columns : copy;
         Index best = 0;
         double gain = 0;
         for (Index c = 0; c < x.cols(); ++c)
@@ -68,7 +64,8 @@ inline Indices clear_columns(MatrixXd x, VectorXd y, Index most) {
         taken.push_back(best);
         const VectorXd unit = x.col(best).normalized();
         y -= unit.dot(y) * unit;
-        for (Index c = 0; c < x.cols(); ++c) x.col(c) -= unit.dot(x.col(c)) * unit;
+        if (taken.size() == 1) copy = columns;
+        for (Index c = 0; c < copy.cols(); ++c) copy.col(c) -= unit.dot(copy.col(c)) * unit;
     }
     return taken;
 }

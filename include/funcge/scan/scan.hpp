@@ -66,7 +66,7 @@ public:
             if (is_done) queue_.push_back({entry.first, entry.second});
             return is_done;
         });
-        if (std::ssize(queue_) >= 8 * options_.execution.workers(options_.execution.parallel_work))
+        if (std::ssize(queue_) >= Index{8} * options_.execution.workers(options_.execution.parallel_work))
             test_queue();
     }
 
@@ -81,17 +81,16 @@ public:
         for (const auto& [window, total] : totals_)
             result_.windows.push_back(summed(window, total, has_joint));
         for (std::size_t t = 0; t < result_.terms.size(); ++t) {
-            std::vector<double> p;
-            for (const ScannedWindow& window : result_.windows)
-                p.push_back(is_missing(window.tests[t].p) ? 1 : window.tests[t].p);
+            auto p = miracle::each_of(result_.windows, [&](const ScannedWindow& window) {
+                return is_missing(window.tests[t].p) ? 1 : window.tests[t].p;
+            });
             const std::vector<double> q = miracle::q_values(p);
             for (std::size_t w = 0; w < q.size(); ++w)
                 result_.windows[w].tests[t].q = is_missing(result_.windows[w].tests[t].p) ? missing : q[w];
             if (t < leaders_.size()) p = leaders_[t].all_p;
             result_.inflation.push_back(p.empty() ? missing : miracle::inflation(p));
         }
-        std::vector<double> p;
-        for (const Locus& locus : result_.loci) p.push_back(locus.p);
+        const std::vector<double> p = miracle::each_of(result_.loci, &Locus::p);
         Indices order = miracle::sorted_order(p);
         std::erase_if(order, [&](Index k) { return p[k] >= result_.limit(); });
         result_.loci = take(result_.loci, order);

@@ -54,9 +54,9 @@ public:
         Findings findings;
         for (Index gene = 0; gene < loci_.genes; ++gene) {
             if (pass_.sizes[gene] == 0) continue;
-            std::vector<Verdict> verdicts;
-            for (const auto& view : groups_)
-                verdicts.push_back({view[gene], view[gene].z, view[gene].p_mixed});
+            const auto verdicts = each_of(groups_, [&](const auto& view) {
+                return Verdict{view[gene], view[gene].z, view[gene].p_mixed};
+            });
             findings.push_back(best_of(gene, verdicts, pass_.sizes[gene] > 1));
         }
         return findings;

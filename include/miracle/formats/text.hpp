@@ -105,8 +105,10 @@ inline std::optional<double> parse_with_either_mark(std::string_view field) {
     if (const std::size_t last = field.find_last_of(".,");
         first != std::string_view::npos && field[first] != field[last]) {
         std::string plain(field);
-        for (std::size_t at = last; at > first; plain.erase(at, 1))
-            if (at < first + 4 || field[at -= 4] != field[first]) return {};
+        for (std::size_t at = last; at > first; at -= 4) {
+            if (at < first + 4 || field[at - 4] != field[first]) return {};
+            plain.erase(at - 4, 1);
+        }
         return parse_number(plain, field[last]);
     }
     return parse_number(field, field.find(',') == std::string_view::npos ? '.' : ',');

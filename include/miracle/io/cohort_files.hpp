@@ -260,10 +260,12 @@ inline std::shared_ptr<const CellReference> read_cell_reference(const Path& path
     CellReference reference{table.samples(), table.probes(),
                             Eigen::MatrixXd(table.probe_count(), table.sample_count())};
     for (Index probe = 0; probe < table.probe_count(); ++probe)
-        for (Index cell = 0; cell < table.sample_count(); ++cell)
-            if (is_missing(reference.betas(probe, cell) = table(cell, probe)))
+        for (Index cell = 0; cell < table.sample_count(); ++cell) {
+            reference.betas(probe, cell) = table(cell, probe);
+            if (is_missing(table(cell, probe)))
                 fail(path.string(), ": '", reference.cells[cell], "' has no beta at '",
                      reference.probes[probe], "'");
+        }
     return std::make_shared<const CellReference>(std::move(reference));
 }
 

@@ -127,8 +127,9 @@ inline std::vector<Pathway> read_gmt(const Path& path, const std::unordered_set<
         const auto [earlier, is_new] = seen.try_emplace(pathway.name, pathways.size());
         if (!is_new && pathways[earlier->second].genes == pathway.genes) continue;
         // Reactome has pathways of one name, which its ids in the description tell apart.
-        if (!is_new && (first_gene == 1 || fields[1].empty() ||
-                        !seen.try_emplace(pathway.name += " (" + fields[1] + ")", pathways.size()).second))
+        if (!is_new) pathway.name += " (" + fields[1] + ")";
+        if (!is_new &&
+            (first_gene == 1 || fields[1].empty() || !seen.try_emplace(pathway.name, pathways.size()).second))
             pathway.name = concat(fields[0], " (line ", line, ")");
         pathways.push_back(std::move(pathway));
     }

@@ -47,6 +47,15 @@ auto take(const Items& items, const Indices& positions) {
     return taken;
 }
 
+/// One function or member of each item.
+template <class Items, class Function>
+auto each_of(const Items& items, const Function& function) {
+    std::vector<std::remove_cvref_t<decltype(std::invoke(function, *items.begin()))>> results;
+    results.reserve(items.size());
+    for (const auto& item : items) results.push_back(std::invoke(function, item));
+    return results;
+}
+
 /// Finds names by value. The names must outlive it.
 class NameIndex {
 public:
