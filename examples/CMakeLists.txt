@@ -5,5 +5,6 @@ foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(example_${name} EXCLUDE_FROM_ALL ${source})
   target_link_libraries(example_${name} PRIVATE miracle_own)
+  target_compile_options(example_${name} PRIVATE -O1) # quicker to compile
   add_dependencies(examples example_${name})
 endforeach()

@@ -41,6 +41,7 @@ void fuzz_methylation(const std::string& bytes) {
                                  {.adjust = {"age"}}, {.execution = {.threads = 1}});
     });
     attempt([&] { miracle::io::read_annotation(table); });
+    attempt([&] { miracle::io::read_knowledge(scratch() / "sheet", table); });
     attempt([&] { miracle::io::read_gmt(table); });
     if (!bytes.starts_with("\x93NUMPY")) return;
     write_parts(bytes, {"x.npy", "x.samples.txt", "x.probes.txt"});
@@ -55,6 +56,8 @@ void fuzz_genetics(const std::string& bytes) {
                     {.outcome = "y", .exposures = {"z"}});
     });
     attempt([&] { files::read_genes(first); });
+    attempt([&] { files::read_windows(first); });
+    attempt([&] { files::read_kinship(first, {"a", "b"}); });
     attempt([&] { files::read_raw(first, {"1"}); });
     attempt([&] { files::read_bed(scratch() / "g.bed", {"1"}); });
 }

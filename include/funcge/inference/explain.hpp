@@ -109,6 +109,12 @@ Explanation explain(const Data& data, const FitOptions& options = {}, const Expl
     result.tests = tested.test(result.loci, options.execution);
     result.null = null.summary();
     if (settings.kinship) adjusted.outcome = detail::without_polygenes(null, data.outcome, tested.values);
+    if (settings.kinship && inner.basis_sizes.empty() && std::holds_alternative<Genotypes>(data.input))
+        for (const Index size : thresholds::basis_sizes)
+            if (size == thresholds::basis_sizes[0] ||
+                (size <= sample.resolution() &&
+                 size * null.z.cols() <= thresholds::coefficients_under_kinship))
+                inner.basis_sizes.push_back(size);
     Effects unselected;
     std::tie(result.fit, unselected) = fit_on(adjusted, sequence(data.rows()));
 

@@ -234,11 +234,17 @@ public:
     /// The same for y = h(effects without this interaction), if h explains something that no interaction can.
     std::optional<TermEvidence> under_link(Index term) const {
         constexpr double clear = 2.5; // the z of h's fit beside all the interactions
+        constexpr double most_noise =
+            0.1; // with more, h is poorly known, and the rescaled outcome is the better judge
         const Indices nuisance = all_but(term);
         const VectorXd y = as_vector(scale_.outcome.values());
         const MatrixXd straight = null_.fixed.leftCols(null_.straight_columns);
         const MatrixXd x = side_by_side(straight, raw_(every, nuisance));
+        if (Projector(side_by_side(null_.fixed, x)).residuals(y).squaredNorm() >
+            2 * most_noise * y.squaredNorm())
+            return {};
         const SplineLink link = SplineLink::fit(x, straight.cols() + starts_[1], y);
+        if ((y - link.fitted).squaredNorm() > most_noise * y.squaredNorm()) return {};
         const Projector all(side_by_side(null_.fixed, raw_));
         const VectorXd left = all.residuals(y);
         const VectorXd bend = all.residuals(link.fitted);

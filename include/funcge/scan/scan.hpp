@@ -295,7 +295,7 @@ inline Scan scan(const Data& data, const ScanOptions& options = {}, const AnyLos
     for (Index k = 0; k < std::min(options.curves, std::ssize(locus_data)); ++k) {
         const auto* calls = std::get_if<Genotypes>(&locus_data[k].input);
         if (calls == nullptr) continue;
-        const FitOptions quick{.basis_sizes = {std::clamp<Index>(std::ssize(calls->variants) / 2, 4,
+        const FitOptions quick{.basis_sizes = {std::clamp<Index>(std::ssize(calls->variants) / 4, 4,
                                                                  std::max<Index>(4, 48 / null.z.cols()))},
                                .forms = {Form::linear},
                                .seed = options.seed,

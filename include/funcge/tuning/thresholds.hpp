@@ -24,6 +24,10 @@ inline constexpr int dear_basis_misses = 2;
 /// Knots at the positions' quantiles are tried if one then moves by this share of the range.
 inline constexpr double uneven_knots = 0.15;
 
+/// The polygenic part is predicted from every row, so the folds would take noise for detail. Bases then stop
+/// at this size.
+inline constexpr Index coefficients_under_kinship = 96;
+
 // The shrinkage
 
 /// The search over three parameters settles within this many rounds.
