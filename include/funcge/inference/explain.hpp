@@ -115,6 +115,8 @@ Explanation explain(const Data& data, const FitOptions& options = {}, const Expl
                 (size <= sample.resolution() &&
                  size * null.z.cols() <= thresholds::coefficients_under_kinship))
                 inner.basis_sizes.push_back(size);
+    if (settings.kinship && inner.forms.empty())
+        inner.forms = {Form::linear}; // as the polygenic part was fitted
     Effects unselected;
     std::tie(result.fit, unselected) = fit_on(adjusted, sequence(data.rows()));
 
