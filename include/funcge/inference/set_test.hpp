@@ -119,8 +119,9 @@ private:
     /// as far as they are many; otherwise the set's usual ratio is. A variance is never lowered.
     static VectorXd checked_variances(const MatrixXd& x, VectorXd e, double freedom,
                                       const Indices& clusters) {
-        constexpr double prior_variance = 0.1;                        // of the true ratio
-        e = Projector(x(every, clear_columns(x, e, 8))).residuals(e); // a real effect is no unequal variance
+        constexpr double prior_variance = 0.1; // of the true ratio
+        e = Projector(x(every, clear_columns(x, e, 8, 16)))
+                .residuals(e); // a sure effect is no unequal variance
         const double usual = e.squaredNorm() / freedom;
         const double kurtosis =
             std::max(2.0, e.array().square().square().sum() / (freedom * usual * usual + 1e-300) - 1);
@@ -143,8 +144,9 @@ private:
         const double centre = x.cols() >= 5 ? std::max(1.0, miracle::median(ratios)) : 1;
         const Eigen::ArrayXd believed =
             centre + (as_vector(ratios).array() - centre) * prior_variance / (prior_variance + noise.array());
-        return (believed - noise.array().sqrt().min(0.1))
-            .max(1); // an excess within the ratio's own error is none
+        // Where the ratio is precise, an excess within its own error is none.
+        const Eigen::ArrayXd errors = noise.array().sqrt();
+        return (believed - errors.min(0.01 / errors)).max(1);
     }
 
     /// What the checks leave of Σ weightⱼ · (input j's squared scores).
@@ -277,11 +279,12 @@ private:
         const VectorXd e = others.residuals(frame.residuals);
         // The null model's residuals have variance 1, so their squares count the rows' freedom.
         const double freedom = scale_.frame.residuals.squaredNorm();
-        const double spread =
-            scale_.loss.family().has_dispersion()
-                ? e.squaredNorm() /
-                      std::max(freedom / 4, freedom - others.rank() - frame.rank() + scale_.frame.rank())
-                : 1;
+        const double found = e.squaredNorm() / std::max(freedom / 4, freedom - others.rank() - frame.rank() +
+                                                                         scale_.frame.rank());
+        double spread = scale_.loss.family().has_dispersion() ? found : std::max(1.0, found);
+        // Survival's weights are right only on average, so each fitted column adds to a score's variance.
+        if (scale_.loss.family().range == Range::time)
+            spread *= 1 + (others.rank() + frame.rank()) / null_.evidence;
         const Index inputs = set_.values.cols();
         const Index levels = x.cols() / inputs;
         return TermScores(x, e, spread + 1e-100, scale_.frame.rank() + freedom, levels, frame.tails,

@@ -45,11 +45,11 @@ private:
     double rank_ = 0;
 };
 
-/// The columns that forward selection takes for y, each further above the noise than the best of them gets by
+/// The columns that forward selection takes for y, each with a z² that is `margin` above what the best gets
 /// chance.
-inline Indices clear_columns(const MatrixXd& columns, VectorXd y, Index most) {
+inline Indices clear_columns(const MatrixXd& columns, VectorXd y, Index most, double margin = 4) {
     MatrixXd copy; // made only if a column is taken, which is rare
-    const double threshold = 2 * std::log(static_cast<double>(columns.cols() + 1)) + 4;
+    const double threshold = 2 * std::log(static_cast<double>(columns.cols() + 1)) + margin;
     const VectorXd floors = 1e-6 * columns.colwise().squaredNorm().array() + 1e-100;
     Indices taken;
     while (std::ssize(taken) < std::min(most, columns.cols())) {
