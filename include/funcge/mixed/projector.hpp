@@ -46,7 +46,7 @@ private:
 };
 
 /// The columns that forward selection takes for y, each with a z² that is `margin` above what the best gets
-/// chance.
+/// by chance.
 inline Indices clear_columns(const MatrixXd& columns, VectorXd y, Index most, double margin = 4) {
     MatrixXd copy; // made only if a column is taken, which is rare
     const double threshold = 2 * std::log(static_cast<double>(columns.cols() + 1)) + margin;
