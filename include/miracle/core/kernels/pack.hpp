@@ -10,15 +10,16 @@
 #include <type_traits>
 #include <utility>
 
-#ifdef __x86_64__
-// g++ 12 warns inside its own AVX-512 headers.
+// g++ 12 warns inside its own AVX-512 headers. Eigen may have included them first, so this covers their
+// callers too.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wuninitialized"
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #endif
+
+#ifdef __x86_64__
 #include <immintrin.h>
-#pragma GCC diagnostic pop
 #define MIRACLE_AVX2 __attribute__((target("avx2,fma")))
 #define MIRACLE_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma")))
 #endif
@@ -297,3 +298,5 @@ MIRACLE_KERNEL inline typename P::Scalar lane_sum(const P& a) {
 }
 
 } // namespace miracle::kernels
+
+#pragma GCC diagnostic pop
