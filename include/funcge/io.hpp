@@ -9,3 +9,4 @@
 #include <funcge/io/simulation_files.hpp>
 #include <funcge/io/tables.hpp>
 #include <funcge/io/windows_file.hpp>
+#include <miracle/formats/shard_file.hpp>

@@ -3,6 +3,7 @@
 // MIRACLE's files. Link miracle::io.
 
 #include <miracle/formats/checkpoint_directory.hpp>
+#include <miracle/formats/shard_file.hpp>
 #include <miracle/io/cohort_files.hpp>
 #include <miracle/io/knowledge_files.hpp>
 #include <miracle/io/model_file.hpp>

@@ -51,9 +51,12 @@ TEST_CASE("kernel ridge solves the primal problem", "[evaluation]") {
     const Eigen::MatrixXd x = random_matrix(30, features, random);
     std::vector<double> labels;
     for (Index i = 0; i < 24; ++i) labels.push_back(x(i, 0) + random.normal() > 0.5 ? 1 : 0);
-    const LinearKernel kernel(features == 4 ? x : product_transposed(x, x), features == 4, features);
-    const Eigen::VectorXd scores =
-        KernelRidge(kernel, CrossEntropy{}, sequence(24), Outcome(labels)).solve(0.3);
+    std::array fits{KernelRidge(30, CrossEntropy{}, sequence(24), Outcome(labels))};
+    const LinearKernel kernel = [&](const Eigen::MatrixXd& v) -> Eigen::MatrixXd {
+        return product(x, cross_product(x, v)) / features;
+    };
+    for (const double lambda : {3.0, 0.3}) KernelRidge::solve(fits, kernel, lambda);
+    const Eigen::VectorXd scores = fits[0].scores();
 
     Eigen::VectorXd weights = Eigen::VectorXd::Zero(features);
     double intercept = 0;

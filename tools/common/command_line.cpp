@@ -67,41 +67,106 @@ void print_commands(std::ostream& out, const std::string& program, const std::st
     out << "\n" << program << " COMMAND --help lists a command's options.\n";
 }
 
-int run_command(const std::string& program, const Command& command, const Names& commands,
-                std::span<char*> arguments) {
+/// A command's options, bound to an invocation.
+class Parser {
+public:
+    CLI::App app;
     Invocation invocation;
-    invocation.command_line = program;
-    for (const char* word : arguments.subspan(1)) invocation.command_line += " " + shell_word(word);
 
-    CLI::App app(command.summary, program + " " + command.name);
-    app.set_version_flag("--version", version_line(program));
-    std::string config;
-    app.add_option("--config", config, "Read options from a TOML file")->type_name("FILE");
-    app.get_formatter()->column_width(36);
-    app.add_option("--seed", invocation.seed, "The same seed gives the same result")
-        ->transform(without_leading_zeros)
-        ->capture_default_str()
-        ->type_name("N");
-    Options options(app);
-    options.add("--threads N", invocation.execution.threads, "0 uses all cores; results do not depend on it");
-    options.flag("--quiet", invocation.console.quiet, "No progress and no notes");
-    command.declare(options);
-    try {
-        Names words = with_config(arguments, app, commands);
+    Parser(const std::string& program, const Command& command, Caller* caller)
+        : app(command.summary, program + " " + command.name), options_(app, invocation) {
+        invocation.caller = caller;
+        if (caller == nullptr) {
+            app.set_version_flag("--version", version_line(program));
+            app.add_option("--config", config_, "Read options from a TOML file")->type_name("FILE");
+            app.get_formatter()->column_width(36);
+        }
+        app.add_option("--seed", invocation.seed, "The same seed gives the same result")
+            ->transform(without_leading_zeros)
+            ->capture_default_str()
+            ->type_name("N");
+        options_.add("--threads N", invocation.execution.threads,
+                     "0 uses all cores; results do not depend on it");
+        options_.flag("--quiet", invocation.console.quiet, "No progress and no notes");
+        command.declare(options_);
+    }
+
+    /// `typed` are the words as they were given, and `words` those with the config file's.
+    void parse(const Names& typed, Names words) {
         std::ranges::reverse(words); // as CLI11 takes them
         app.parse(words);
-    } catch (const CLI::ParseError& error) {
-        return app.exit(error) == 0 ? 0 : 2;
+        invocation.execution.validate();
+        invocation.inputs = options_.inputs();
+        invocation.config = config_;
+        invocation.command_line = app.get_name();
+        for (const auto& word : typed) // merged shards give the bytes of one run
+            if (word != "--merge") invocation.command_line += " " + shell_word(word);
+        invocation.settings = {app.get_name()};
+        const Names incidental{"--config", "--threads", "--quiet",  "--out",
+                               "--shard",  "--merge",   "--resume", "--checkpoint-every"};
+        for (const CLI::Option* option : app.get_options())
+            if (option->count() > 0 && std::ranges::count(incidental, option->get_name()) == 0)
+                miracle::append(invocation.settings,
+                                miracle::joined({option->get_name()}, option->results()));
     }
-    invocation.execution.validate();
-    invocation.inputs = options.inputs();
-    invocation.inputs.push_back(config);
-    command.run(invocation);
+
+private:
+    Options options_;
+    std::string config_;
+};
+
+int run_command(const std::string& program, const Command& command, const Names& commands,
+                std::span<char*> arguments) {
+    Parser parser(program, command, nullptr);
+    try {
+        parser.parse({arguments.begin() + 2, arguments.end()}, with_config(arguments, parser.app, commands));
+    } catch (const CLI::ParseError& error) {
+        return parser.app.exit(error) == 0 ? 0 : 2;
+    }
+    command.run(parser.invocation);
     if (!std::cout.flush()) miracle::fail("cannot write to standard output");
     return 0;
 }
 
 } // namespace
+
+void call(const std::string& program, const Command& command, const Names& words, Caller& caller) {
+    Parser parser(program, command, &caller);
+    Invocation& invocation = parser.invocation;
+    try {
+        parser.parse(words, words);
+    } catch (const CLI::ParseError& error) {
+        throw std::invalid_argument(error.what());
+    }
+    invocation.execution.stop = &caller.stop;
+    invocation.console.listener = [&caller, execution = invocation.execution](double done) {
+        caller.progress = done;
+        execution.check_stop();
+    };
+    command.run(invocation);
+    caller.console = invocation.console;
+}
+
+std::vector<OptionHelp> options_of(const Command& command) {
+    Caller nobody;
+    Parser parser("", command, &nobody);
+    std::vector<OptionHelp> all;
+    for (const CLI::Option* option : parser.app.get_options())
+        if (option != parser.app.get_help_ptr())
+            all.push_back({option->get_name(), option->get_group(), option->get_description(),
+                           option->get_default_str(), option->get_expected_min() == 0});
+    return all;
+}
+
+void Options::directory(std::string& path, const std::string& help) {
+    add("--out DIR", path, help);
+    if (invocation_.caller == nullptr) required();
+}
+
+void Options::shards(const std::string& job) {
+    add("--shard K/N", invocation_.shard, "Run only every Nth " + job + ", and leave the work in DIR");
+    flag("--merge", invocation_.merges, "Finish from all the shards in DIR, given the same data and options");
+}
 
 Options& Options::describe(CLI::Option* option, const std::string& name) {
     last_ = option->group(group_);

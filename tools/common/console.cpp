@@ -65,23 +65,26 @@ std::string significant(double value) {
     return miracle::is_finite(value) ? miracle::concat(std::setprecision(3), value) : "NA";
 }
 
-void print_table(const std::vector<miracle::Names>& rows) {
+void Console::summarise(const std::vector<miracle::Names>& rows) {
     std::vector<std::size_t> widths(rows.front().size());
     for (const auto& row : rows)
         for (std::size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], row[c].size());
     for (const auto& row : rows)
         for (std::size_t c = 0; c < row.size(); ++c)
-            std::cout << printable(row[c])
-                      << (c + 1 < row.size() ? std::string(widths[c] - row[c].size() + 2, ' ') : "\n");
+            summary += printable(row[c]) +
+                       (c + 1 < row.size() ? std::string(widths[c] - row[c].size() + 2, ' ') : "\n");
+    if (!listener) std::cout << summary;
 }
 
-void Console::note(const std::string& text) {
+void Console::note(const std::string& text) { describe(cautions.emplace_back(text)); }
+
+void Console::describe(const std::string& text) {
     noted_.push_back(text);
-    if (!quiet) std::cerr << printable(text) << '\n';
+    if (!quiet && !listener) std::cerr << printable(text) << '\n';
 }
 
 miracle::ProgressCallback Console::progress(const std::string& label) const {
-    if (quiet) return {};
+    if (quiet || listener) return listener;
     return [bar = std::make_shared<ProgressBar>(label)](double done) { bar->show(done); };
 }
 

@@ -14,16 +14,22 @@ std::string fixed(double value, int digits = 3);
 /// A number to three significant digits.
 std::string significant(double value);
 
-/// Aligned columns on standard output; the first row is the header.
-void print_table(const std::vector<miracle::Names>& rows);
-
 /// Notes and progress, on standard error.
 class Console {
 public:
     bool quiet = false;
+    /// If set, progress goes here, and nothing is printed.
+    miracle::ProgressCallback listener;
+    miracle::Names cautions; ///< the notes that are not routine
+    std::string summary;
 
     /// Prints a remark and keeps it for the run's files.
     void note(const std::string& text);
+    /// Likewise, for what a run says when nothing is amiss.
+    void describe(const std::string& text);
+
+    /// Aligned columns on standard output; the first row is the header.
+    void summarise(const std::vector<miracle::Names>& rows);
     std::function<void(const std::string&)> notes() {
         return [this](const std::string& text) { note(text); };
     }

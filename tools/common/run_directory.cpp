@@ -22,6 +22,29 @@ Path unused_name(const Path& directory, const std::string& table) {
         name = directory / concat(table, ".earlier", number, ".tsv");
     return name;
 }
+
+/// The options and the inputs' contents. Their names may differ between machines.
+std::uint64_t shard_key(const Invocation& invocation) {
+    miracle::require(invocation.caller == nullptr || invocation.caller->objects.empty(),
+                     "shards need files as input");
+    miracle::StateStream key;
+    for (const auto& word : invocation.settings)
+        if (std::ranges::count(invocation.inputs, word) == 0 || !std::filesystem::exists(word))
+            key.write(word);
+    for (const auto& input : invocation.inputs)
+        if (std::filesystem::exists(input)) key.write(miracle::io::file_digest(input));
+    return XXH3_64bits(key.bytes().data(), key.bytes().size());
+}
+
+std::shared_ptr<miracle::Shard> shard_named(const std::string& text) {
+    std::vector<Index> numbers;
+    for (const auto& word : miracle::io::split_list(text, "/"))
+        numbers.push_back(
+            word.size() < 9 && std::ranges::all_of(word, miracle::io::is_digit) ? std::stol(word) : 0);
+    miracle::require(numbers.size() == 2 && numbers[0] > 0, "--shard takes K/N, such as 1/8, not '", text,
+                     "'");
+    return std::make_shared<miracle::Shard>(numbers[0], numbers[1]);
+}
 } // namespace
 
 Json provenance(const Invocation& invocation) {
@@ -31,38 +54,92 @@ Json provenance(const Invocation& invocation) {
             {"kernels", name(invocation.execution.instructions)}};
 }
 
-RunDirectory::RunDirectory(const std::string& path, const Names& names, Invocation& invocation)
-    : OutputDirectory(path, {invocation.inputs.begin(), invocation.inputs.end()}), invocation_(invocation) {
-    expect(miracle::joined(names, {"metrics.json", "report.html"}));
+miracle::io::Paths protected_files(const Invocation& invocation) {
+    const Names all = miracle::joined(invocation.inputs, {invocation.config});
+    return {all.begin(), all.end()};
 }
 
-void RunDirectory::finish(Json metrics, const Report& report) {
+TableOutput::TableOutput(const std::string& path, const Invocation& invocation) : caller_(invocation.caller) {
+    if (caller_ == nullptr || path != "-") file_.emplace(path, protected_files(invocation));
+}
+
+void TableOutput::write(miracle::ResultTable table) {
+    if (file_) {
+        miracle::io::write_table(table, *file_);
+        file_->commit();
+    }
+    if (caller_ != nullptr) caller_->tables.emplace("table.tsv", std::move(table));
+}
+
+RunDirectory::RunDirectory(const std::string& path, const Names& names, Invocation& invocation)
+    : invocation_(invocation) {
+    if (invocation.caller == nullptr || !path.empty())
+        files_.emplace(path, protected_files(invocation))
+            .expect(miracle::joined(names, {"metrics.json", "report.html"}));
+    if (invocation.shard.empty() && !invocation.merges) return;
+    miracle::require(invocation.shard.empty() || !invocation.merges, "give --shard or --merge, not both");
+    if (!invocation.merges) shard = shard_named(invocation.shard);
+    const Path directory = files().path();
+    key_ = shard_key(invocation);
+    if (invocation.merges) shard = miracle::io::merge_shards(directory, key_);
+}
+
+miracle::io::OutputDirectory& RunDirectory::files() {
+    miracle::require(has_files(), "this needs a directory for its files, as --out");
+    return *files_;
+}
+
+void RunDirectory::add_table(const std::string& name, miracle::ResultTable table) {
+    if (files_) miracle::io::write_table(table, files_->add(name));
+    if (invocation_.caller != nullptr) invocation_.caller->tables.emplace(name, std::move(table));
+}
+
+bool RunDirectory::finish_shard() {
+    if (!shard || shard->is_merged()) return false;
+    miracle::io::save_shard(*shard, key_, files().add(miracle::io::shard_name(*shard)));
+    files().commit();
+    return true;
+}
+
+std::vector<std::pair<Path, Path>> RunDirectory::leftovers() {
+    const Path& directory = files().path();
     // An earlier run's files would pass for this one's. Its tables are set aside, never deleted; its model
     // stays, since scripts may name it.
     const auto is_left_over = [&](const std::string& name) {
-        return !has(name) && std::filesystem::exists(path() / name) &&
-               !miracle::io::is_among(path() / name, inputs());
+        return !files().has(name) && std::filesystem::exists(directory / name) &&
+               !miracle::io::is_among(directory / name, files().inputs());
     };
     std::vector<std::pair<Path, Path>> renamings;
     for (const auto& table :
          miracle::io::split_list("cell_fractions similarity history fitted predictions pathways "
                                  "genes sites effects scalars tuning baseline tests loci windows variants",
                                  " "))
-        if (is_left_over(table + ".tsv") && is_result(path() / (table + ".tsv"))) {
+        if (is_left_over(table + ".tsv") && is_result(directory / (table + ".tsv"))) {
             const Path& to =
-                renamings.emplace_back(path() / (table + ".tsv"), unused_name(path(), table)).second;
+                renamings.emplace_back(directory / (table + ".tsv"), unused_name(directory, table)).second;
             invocation_.console.note(
                 concat("renamed an earlier run's ", table, ".tsv to ", to.filename().string()));
         }
     for (const char* model : {"model.miracle", "model.funcge"})
         if (is_left_over(model))
-            invocation_.console.note(concat(model, " in ", path().string(),
+            invocation_.console.note(concat(model, " in ", directory.string(),
                                             " is from an earlier run; this report does not describe it"));
 
+    return renamings;
+}
+
+void RunDirectory::finish(Json metrics, const Report& report) {
+    const auto renamings = files_ ? leftovers() : std::vector<std::pair<Path, Path>>();
     metrics["notes"] = invocation_.console.noted();
-    add("metrics.json").write(metrics.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
-    add("report.html").write(to_html(report, invocation_));
-    commit();
+    const std::string text = metrics.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+    if (Caller* caller = invocation_.caller) {
+        caller->metrics = text;
+        caller->report = [report, invocation = invocation_] { return to_html(report, invocation); };
+    }
+    if (!files_) return;
+    files_->add("metrics.json").write(text);
+    files_->add("report.html").write(to_html(report, invocation_));
+    files_->commit();
     for (const auto& [from, to] : renamings) std::filesystem::rename(from, to);
 }
 

@@ -60,7 +60,7 @@ struct PredictArguments {
 enum class DesignKind { curves, genes };
 inline constexpr std::array<std::string_view, 2> design_names{"curves", "genes"};
 
-struct SimulateArguments {
+struct DesignArguments {
     std::string out;
     DesignKind design = DesignKind::curves;
     std::string family = "gaussian";
@@ -73,6 +73,6 @@ void cross_validate(const FitArguments& arguments, Invocation& invocation);
 void explain(const FitArguments& arguments, Invocation& invocation);
 void scan(const FitArguments& arguments, Invocation& invocation);
 void predict(const PredictArguments& arguments, Invocation& invocation);
-void simulate(const SimulateArguments& arguments, Invocation& invocation);
+void simulate(const DesignArguments& arguments, Invocation& invocation);
 
 } // namespace tools

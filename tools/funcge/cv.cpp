@@ -36,11 +36,12 @@ void cross_validate(const FitArguments& arguments, Invocation& invocation) {
         report.conclusions.push_back(concat(
             baseline == "no_genes" ? "Without the genetic input: " : "Without interactions: ", fixed(score),
             "; the full model leads by ", fixed(lead.from), " to ", fixed(lead.to), "."));
-        invocation.console.note(report.conclusions.back());
+        invocation.console.describe(report.conclusions.back());
     }
     run.out.finish(metrics, report);
-    print_table({{"rows", "folds", key},
-                 {concat(result.rows.size()), concat(arguments.cv.folds), fixed(result.score)}});
+    invocation.console.summarise(
+        {{"rows", "folds", key},
+         {concat(result.rows.size()), concat(arguments.cv.folds), fixed(result.score)}});
 }
 
 } // namespace tools

@@ -11,6 +11,7 @@ void explain(const FitArguments& arguments, Invocation& invocation) {
     settings.kinship = run.kinship;
     const Explanation result =
         funcge::explain(run.named.data, run.options, settings, run.loss, run.bases, run.approximation);
+    deliver(result.fit, invocation);
     auto [metrics, report] =
         present(run, arguments, result.fit,
                 {result.lower, result.upper, result.selected, settings.resamples > 0 ? settings.level : 0,
@@ -48,7 +49,7 @@ void explain(const FitArguments& arguments, Invocation& invocation) {
     if (!result.loci.empty()) report.sections.insert(report.sections.begin() + 1, loci_section(result.loci));
     report.conclusions = joined(verdicts, report.conclusions);
     run.out.finish(metrics, report);
-    print_table(summary);
+    invocation.console.summarise(summary);
 }
 
 } // namespace tools

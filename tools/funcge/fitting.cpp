@@ -22,8 +22,9 @@ Fitting::Fitting(const FitArguments& arguments, const Names& outputs, const std:
     options.execution = invocation.execution;
     options.validate();
     Names samples;
-    std::tie(named, samples) = read_data(arguments, invocation.console);
-    kinship = read_kinship(arguments.kinship.empty() ? usual_kinship : arguments.kinship, arguments, samples);
+    std::tie(named, samples) = read_data(arguments, invocation);
+    kinship = read_kinship(arguments.kinship.empty() ? usual_kinship : arguments.kinship, arguments, samples,
+                           invocation);
     options.progress = invocation.console.progress(activity);
 }
 

@@ -14,6 +14,29 @@ void note_imputed(const MatrixXd& values, std::string_view what, Console& consol
         console.note(concat(gaps, " of ", values.size(), " ", what,
                             " are missing, and are filled with the training means"));
 }
+
+io::NamedInput genome_in(const InputArguments& arguments, const Invocation& invocation) {
+    const auto* given = invocation.given<io::NamedInput>(arguments.genotypes);
+    return given != nullptr ? *given : io::open_genome(arguments.genotypes, {{}, arguments.calls_only});
+}
+
+io::NamedInput region_in(const InputArguments& arguments, const io::Region& region,
+                         const Invocation& invocation) {
+    const auto* given = invocation.given<io::NamedInput>(arguments.genotypes);
+    if (given == nullptr)
+        return io::read_genotypes(arguments.genotypes, region, {arguments.map, arguments.calls_only});
+    return {given->path, given->samples,
+            io::detail::region_of(std::get<Genome>(given->input), given->path, region)};
+}
+
+std::shared_ptr<const Kinship> kinship_of(const GivenMatrix& given, const Names& samples) {
+    const Indices rows = miracle::NameIndex(given.rows).find_all(samples);
+    const Indices columns = miracle::NameIndex(given.columns).find_all(samples);
+    return std::make_shared<const Kinship>(
+        Eigen::MatrixXf::NullaryExpr(std::ssize(rows), std::ssize(rows), [&](Index i, Index j) {
+            return static_cast<float>(rows[i] < 0 || columns[j] < 0 ? missing : given(rows[i], columns[j]));
+        }));
+}
 } // namespace
 
 Invocation& reading(Invocation& invocation, const InputArguments& arguments) {
@@ -23,16 +46,19 @@ Invocation& reading(Invocation& invocation, const InputArguments& arguments) {
     return invocation;
 }
 
-io::NamedInput read_input(const InputArguments& arguments, const Panel& trained, Console& console) {
+io::NamedInput read_input(const InputArguments& arguments, const Panel& trained, Invocation& invocation) {
+    Console& console = invocation.console;
     require(std::ranges::count(Names{arguments.curves, arguments.genotypes, arguments.genes}, "") == 2,
             "give exactly one of --curves, --genotypes and --genes");
     require((arguments.value + arguments.position).empty() || !arguments.curves.empty(),
             "--value and --position go with --curves");
     require(arguments.region.empty() || !arguments.genotypes.empty(), "--region goes with --genotypes");
     if (!arguments.curves.empty())
-        return io::read_curves(arguments.curves, {arguments.value, arguments.position}, console.notes());
+        return invocation.load<io::NamedInput>(arguments.curves, [&](const std::string& path) {
+            return io::read_curves(path, {arguments.value, arguments.position}, console.notes());
+        });
     if (!arguments.genes.empty()) {
-        io::NamedInput genes = io::read_genes(arguments.genes);
+        auto genes = invocation.load<io::NamedInput>(arguments.genes, io::read_genes);
         note_imputed(std::get<Genes>(genes.input).values, "values", console);
         return genes;
     }
@@ -41,10 +67,9 @@ io::NamedInput read_input(const InputArguments& arguments, const Panel& trained,
                                   ? io::Region{trained.chromosome, std::ranges::min(trained.positions()),
                                                std::ranges::max(trained.positions())}
                                   : io::Region::parse(arguments.region);
-    io::NamedInput genotypes =
-        io::read_genotypes(arguments.genotypes, region, {arguments.map, arguments.calls_only});
+    io::NamedInput genotypes = region_in(arguments, region, invocation);
     const MatrixXd& dosages = std::get<Genotypes>(genotypes.input).dosages;
-    console.note(
+    console.describe(
         concat("region ", region.text(), ": ", dosages.cols(), " variants, ", dosages.rows(), " samples"));
     note_imputed(dosages, "calls", console);
     return genotypes;
@@ -57,15 +82,18 @@ Invocation& reading(Invocation& invocation, const FitArguments& arguments) {
 }
 
 std::shared_ptr<const Kinship> read_kinship(const std::string& choice, const FitArguments& arguments,
-                                            const Names& samples) {
+                                            const Names& samples, const Invocation& invocation) {
     if (choice.empty() || choice == "none") return {};
+    if (const auto* given = invocation.given<GivenMatrix>(choice)) return kinship_of(*given, samples);
     if (choice != "genome") return io::read_kinship(choice, samples);
     const InputArguments& input = arguments.input;
-    const bool is_possible = !input.genotypes.empty() && io::is_genome(input.genotypes);
+    const bool is_possible =
+        !input.genotypes.empty() &&
+        (invocation.given<io::NamedInput>(input.genotypes) != nullptr || io::is_genome(input.genotypes));
     require(is_possible || arguments.kinship.empty(),
             "--kinship genome needs --genotypes as a .bed, VCF or BCF");
     if (!is_possible) return {};
-    return Kinship::of(std::get<Genome>(io::open_genome(input.genotypes, {{}, input.calls_only}).input),
+    return Kinship::of(std::get<Genome>(genome_in(input, invocation).input),
                        io::Region::parse(input.region).chromosome);
 }
 
@@ -80,7 +108,9 @@ std::string kinship_sentence(bool has_kinship, const FitArguments& arguments) {
                   "; among relatives, give --kinship.");
 }
 
-std::pair<io::NamedData, Names> read_data(const FitArguments& arguments, Console& console, bool is_scan) {
+std::pair<io::NamedData, Names> read_data(const FitArguments& arguments, Invocation& invocation,
+                                          bool is_scan) {
+    Console& console = invocation.console;
     require(arguments.landmark.size() <= 1, "--landmark takes one time");
     const Family family = family_named(arguments.family);
     require(family.range == Range::flag || family.range == Range::time ||
@@ -92,21 +122,21 @@ std::pair<io::NamedData, Names> read_data(const FitArguments& arguments, Console
                         0 ||
                     !arguments.covar.empty(),
                 "--categorical names '", column, "', which is in neither --env nor --adjust");
-    io::Table phenotypes = io::read_phenotypes(arguments.input.pheno);
+    auto phenotypes = invocation.load<io::Table>(arguments.input.pheno, io::read_phenotypes);
     phenotypes.text(arguments.outcome); // fails before the long read
     for (const auto& name : arguments.exposures)
         require(name != "main" && (name != "joint" || !is_scan), "an exposure cannot be named '", name,
                 "', which the results use");
-    io::NamedInput input = is_scan
-                               ? io::open_genome(arguments.input.genotypes, {{}, arguments.input.calls_only})
-                               : read_input(arguments.input, {}, console);
+    io::NamedInput input =
+        is_scan ? genome_in(arguments.input, invocation) : read_input(arguments.input, {}, invocation);
     Names samples = input.samples;
     Names covariates = arguments.covariates;
     if (!arguments.covar.empty())
-        for (const auto& name : io::add_columns(phenotypes, io::read_phenotypes(arguments.covar), input))
+        for (const auto& name : io::add_columns(
+                 phenotypes, invocation.load<io::Table>(arguments.covar, io::read_phenotypes), input))
             if (arguments.covariates.empty() && std::ranges::count(arguments.exposures, name) == 0 &&
                 name != arguments.group)
-                console.note("adjusting for '" + covariates.emplace_back(name) + "'");
+                console.describe("adjusting for '" + covariates.emplace_back(name) + "'");
     phenotypes.mark_missing(arguments.missing_codes);
     io::NamedData named = io::join(std::move(input), phenotypes,
                                    {family,
@@ -129,7 +159,7 @@ std::pair<io::NamedData, Names> read_data(const FitArguments& arguments, Console
     for (const auto* variables : {&named.data.exposures, &named.data.covariates})
         for (const Variable& variable : *variables)
             if (variable.is_categorical())
-                console.note(concat("'", variable.name, "' is read as categories"));
+                console.describe(concat("'", variable.name, "' is read as categories"));
     return {std::move(named), std::move(samples)};
 }
 

@@ -6,6 +6,9 @@ namespace tools {
 
 using namespace funcge;
 
+constexpr const char* unconverged =
+    "The fit did not converge, so its effects may be far from their best values.";
+
 Json choice_json(const Choice& choice) {
     return {{"form", name(choice.form)},
             {"basis_size", choice.basis_size},
@@ -48,15 +51,20 @@ Names fit_outputs(const FitArguments& arguments, const Names& more) {
     return joined(names, more);
 }
 
+bool deliver(const Fit& fitted, Invocation& invocation) {
+    if (!fitted.converged) invocation.console.note(unconverged);
+    return invocation.deliver(std::make_shared<const Model>(fitted.model));
+}
+
 std::pair<Json, Report> present(Fitting& run, const FitArguments& arguments, const Fit& fitted,
                                 const Bands& bands, Invocation& invocation) {
     const Model& model = fitted.model;
     const io::NamedData& named = run.named;
-    invocation.console.note(concat(
+    invocation.console.describe(concat(
         "chose the ", name(fitted.choice.form), " form",
         fitted.choice.basis_size > 0 ? concat(" on ", fitted.choice.basis_size, " basis functions") : "",
         fitted.choice.lambda > 0 ? "" : ", without selection"));
-    io::save_model(model, run.out.add("model.funcge"));
+    if (run.out.has_files()) io::save_model(model, run.out.files().add("model.funcge"));
 
     run.out.add_table("tuning.tsv", tuning_table(fitted));
     if (model.family.range == Range::time) run.out.add_table("baseline.tsv", baseline_table(model));
@@ -73,9 +81,7 @@ std::pair<Json, Report> present(Fitting& run, const FitArguments& arguments, con
         metrics["scalar_effects"][model.effects.scalar_names[k]] = model.effects.scalars[k];
 
     Report report{concat(model.projection.basis ? "FuncGE: " : "ScalarGE: ", arguments.outcome)};
-    if (!fitted.converged)
-        invocation.console.note(report.conclusions.emplace_back(
-            "The fit did not converge, so its effects may be far from their best values."));
+    if (!fitted.converged) report.conclusions.emplace_back(unconverged);
 
     report.sections = {
         effects_section(model, bands), scalars_section(model, bands.scalar_errors),

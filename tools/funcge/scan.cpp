@@ -73,13 +73,16 @@ void scan(const FitArguments& arguments, Invocation& invocation) {
     if (!arguments.regions.empty()) options.regions = io::read_windows(arguments.regions);
     options.seed = invocation.seed;
     options.execution = invocation.execution;
+    options.shard = out.shard;
     options.validate();
-    const auto [named, samples] = read_data(arguments, invocation.console, true);
+    const auto [named, samples] = read_data(arguments, invocation, true);
     options.estimates_kinship = arguments.kinship != "none";
-    if (arguments.kinship != "genome") options.kinship = read_kinship(arguments.kinship, arguments, samples);
+    if (arguments.kinship != "genome")
+        options.kinship = read_kinship(arguments.kinship, arguments, samples, invocation);
     options.progress = invocation.console.progress("scanning");
     const Scan found =
         funcge::scan(named.data, options, loss_of(family_named(arguments.family), arguments.ties));
+    if (out.finish_shard()) return;
     out.add_table("windows.tsv", windows_table(found));
     out.add_table("variants.tsv", variants_table(found));
     out.add_table("loci.tsv", loci_table(found.loci));
@@ -123,8 +126,10 @@ void scan(const FitArguments& arguments, Invocation& invocation) {
         calibration.charts.push_back(
             qq_chart(concat("QQ: ", term, ", λ = ", fixed(found.inflation[t], 2)), p));
     }
-    invocation.console.note(
-        report.conclusions.emplace_back(kinship_sentence(found.null.has_kinship, arguments)));
+    const std::string& relatives =
+        report.conclusions.emplace_back(kinship_sentence(found.null.has_kinship, arguments));
+    if (found.null.has_kinship) invocation.console.describe(relatives);
+    else invocation.console.note(relatives);
     calibration.table = {{"variance component", "share"}};
     for (const auto& [component, share] : found.null.variances)
         calibration.table.push_back({component, fixed(share)});
@@ -132,7 +137,7 @@ void scan(const FitArguments& arguments, Invocation& invocation) {
     if (!found.loci.empty()) report.sections.push_back(loci_section(found.loci));
     if (!found.curves.empty()) report.sections.push_back(curves_section(found));
     out.finish(metrics, report);
-    print_table(summary);
+    invocation.console.summarise(summary);
 }
 
 } // namespace tools

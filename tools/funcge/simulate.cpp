@@ -30,7 +30,7 @@ Chart truth_chart(const Simulation& simulation) {
 }
 } // namespace
 
-void simulate(const SimulateArguments& arguments, Invocation& invocation) {
+void simulate(const DesignArguments& arguments, Invocation& invocation) {
     SimulationOptions options = arguments.options;
     const Index training = options.samples;
     require(std::min(training - 1, arguments.test_samples) >= 0 &&
@@ -42,14 +42,14 @@ void simulate(const SimulateArguments& arguments, Invocation& invocation) {
     options.seed = invocation.seed;
     const Simulation simulation =
         arguments.design == DesignKind::curves ? simulate_curves(options) : simulate_genes(options);
-    io::write_simulation(simulation, training, out);
+    io::write_simulation(simulation, training, out.files());
 
     const Report report{"FuncGE: simulated data",
                         {concat(training, " training and ", arguments.test_samples, " test samples, with a ",
                                 arguments.family, " outcome.")},
                         {{"True effects", "They are listed in truth.tsv.", {}, {truth_chart(simulation)}}}};
     out.finish(provenance(invocation), report);
-    invocation.console.note("wrote " + report.conclusions[0]);
+    invocation.console.describe("wrote " + report.conclusions[0]);
 }
 
 } // namespace tools

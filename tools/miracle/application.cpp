@@ -1,7 +1,6 @@
 #include "application.hpp"
 #include "inputs.hpp"
 
-#include <miracle/io/model_file.hpp>
 #include <miracle/io/new_samples.hpp>
 
 namespace tools {
@@ -9,20 +8,22 @@ namespace tools {
 using namespace miracle;
 
 Application::Application(const ApplyArguments& arguments, Invocation& invocation)
-    : out(arguments.out, reading_betas(invocation, arguments.betas)), model(io::load_model(arguments.model)),
-      options(arguments.options) {
+    : out(arguments.out, reading_betas(invocation, arguments.betas)),
+      model(model_in(arguments.model, invocation)), options(arguments.options) {
     require(options.min_coverage >= 0 && options.min_coverage <= 1,
             "--min-coverage takes a share from 0 to 1");
-    io::NewSamples samples = io::read_new_samples(model, arguments.betas, arguments.samples, options.tasks,
-                                                  {.m_values = arguments.m_values,
-                                                   .execution = invocation.execution,
-                                                   .notes = invocation.console.notes()});
+    const io::BetaOptions reading{.m_values = arguments.m_values,
+                                  .execution = invocation.execution,
+                                  .notes = invocation.console.notes()};
+    io::BetaFile file = betas_in(arguments.betas, io::reading_for(*model, reading), invocation);
+    if (!arguments.samples.empty()) file.sheet = sheet_in(arguments.samples, invocation);
+    io::NewSamples samples = io::new_samples(*model, file, arguments.betas, options.tasks, reading.notes);
     betas = samples.betas;
     options.covariates = std::move(samples.covariates);
     options.execution = invocation.execution;
     if (!arguments.controls.empty())
         options.controls =
-            NameIndex(betas.samples()).find_all(io::read_controls(arguments.controls, betas.samples()));
+            NameIndex(betas.samples()).find_all(controls_in(arguments.controls, betas.samples(), invocation));
 }
 
 void note_coverage(const Names& tasks, const Eigen::MatrixXd& coverage, Console& console) {

@@ -12,7 +12,7 @@ namespace tools {
 class Application {
 public:
     TableOutput out;
-    miracle::Model<float> model;
+    std::shared_ptr<const miracle::Model<float>> model;
     miracle::Betas betas;
     miracle::PredictOptions options;
 

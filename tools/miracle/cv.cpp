@@ -157,12 +157,14 @@ void cross_validate(const TrainArguments& arguments, Invocation& invocation) {
 
     const Inputs inputs = read_inputs(arguments, invocation);
     cv.columns = inputs.columns;
+    cv.shard = training.out.shard;
     options.progress = invocation.console.progress("cross-validating");
     const auto result =
-        miracle::cross_validate(inputs.study, inputs.knowledge, options, cv, training.weighting);
+        miracle::cross_validate(inputs.study, *inputs.knowledge, options, cv, training.weighting);
+    if (training.finish_shard()) return;
     const CvOutput output = write_validation(training.out, arguments, inputs.study, result, invocation);
     training.finish(inputs, output.metrics, output.report, invocation.console);
-    print_table(output.summary);
+    invocation.console.summarise(output.summary);
 }
 
 } // namespace tools

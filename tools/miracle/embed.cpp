@@ -6,11 +6,12 @@ namespace tools {
 
 void embed(const ApplyArguments& arguments, Invocation& invocation) {
     Application run(arguments, invocation);
-    const miracle::Embedding embedding = run.model.embed(run.betas, run.options);
+    const miracle::Embedding embedding = run.model->embed(run.betas, run.options);
     note_coverage(embedding.tasks, embedding.coverage, invocation.console);
     if (embedding.tasks.size() > 1)
-        invocation.console.note("compare rows, also of different cohorts, only within one task: each task "
-                                "centres and scales on its own training cohort");
+        invocation.console.describe(
+            "compare rows, also of different cohorts, only within one task: each task "
+            "centres and scales on its own training cohort");
     run.out.write(embedding_table(embedding));
 }
 

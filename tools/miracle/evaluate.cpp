@@ -2,8 +2,6 @@
 #include "sections.hpp"
 
 #include <miracle/evaluation/tables.hpp>
-#include <miracle/io/model_file.hpp>
-#include <miracle/io/new_samples.hpp>
 
 namespace tools {
 
@@ -11,14 +9,15 @@ using namespace miracle;
 
 void evaluate(const TrainArguments& arguments, Invocation& invocation) {
     RunDirectory out(arguments.out, {"predictions.tsv"}, reading_cohorts(invocation, arguments));
-    const Model<float> model = io::load_model(arguments.model);
+    const auto held = model_in(arguments.model, invocation);
+    const Model<float>& model = *held;
     const Inputs inputs = read_inputs(arguments, invocation, &model);
     const Study& study = inputs.study;
     EvaluateOptions options{.execution = invocation.execution};
     Names samples;
     for (const Cohort& cohort : study.cohorts()) append(samples, cohort.betas.samples());
     if (!arguments.known_controls.empty())
-        options.controls = io::read_controls(arguments.known_controls, distinct(samples));
+        options.controls = controls_in(arguments.known_controls, distinct(samples), invocation);
     const std::vector<CohortEvaluation> results = miracle::evaluate(model, study, options);
     out.add_table("predictions.tsv", held_out_table(study, results));
 
@@ -53,7 +52,7 @@ void evaluate(const TrainArguments& arguments, Invocation& invocation) {
     report.sections = {accuracy_section(
         study, by_task, summary, "The anchors are not scored. A case is called above a probability of 0.5.")};
     out.finish(metrics, report);
-    print_table(summary);
+    invocation.console.summarise(summary);
 }
 
 } // namespace tools

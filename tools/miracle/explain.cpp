@@ -25,9 +25,11 @@ void explain(const TrainArguments& arguments, Invocation& invocation) {
     RunDirectory& out = training.out;
     const Inputs inputs = read_inputs(arguments, invocation);
     settings.cv.columns = inputs.columns;
+    settings.cv.shard = out.shard;
     options.progress = invocation.console.progress("explaining");
     const Explanation<float> result =
-        miracle::explain(inputs.study, inputs.knowledge, options, settings, training.weighting);
+        miracle::explain(inputs.study, *inputs.knowledge, options, settings, training.weighting);
+    if (training.finish_shard()) return;
     const Ontology& nodes = *result.ontology;
 
     CvOutput output = write_validation(out, arguments, inputs.study, result.validation, invocation);
@@ -61,7 +63,7 @@ void explain(const TrainArguments& arguments, Invocation& invocation) {
     const std::vector<Section> findings = finding_sections(result);
     report.sections.insert(report.sections.begin(), findings.begin(), findings.end());
     training.finish(inputs, output.metrics, report, invocation.console);
-    print_table(summary);
+    invocation.console.summarise(summary);
 }
 
 } // namespace tools

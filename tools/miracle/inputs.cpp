@@ -2,6 +2,7 @@
 
 #include <miracle/evaluation/external.hpp>
 #include <miracle/io/knowledge_files.hpp>
+#include <miracle/io/model_file.hpp>
 #include <miracle/io/new_samples.hpp>
 #include <miracle/training/tables.hpp>
 
@@ -108,11 +109,11 @@ void describe(const Study& study, Console& console) {
         const std::vector<double> labels = study.labels(study.rows_of(task, study.all_rows()));
         const auto cases = std::ranges::count(labels, 1.0);
         const Cohort& cohort = study.cohort(task);
-        console.note(concat(cohort.name, ": ",
-                            study.is_disease(task)
-                                ? concat(cases, " cases, ", std::ssize(labels) - cases, " controls")
-                                : concat(labels.size(), " samples"),
-                            ", ", cohort.betas.probe_count(), " probes"));
+        console.describe(concat(cohort.name, ": ",
+                                study.is_disease(task)
+                                    ? concat(cases, " cases, ", std::ssize(labels) - cases, " controls")
+                                    : concat(labels.size(), " samples"),
+                                ", ", cohort.betas.probe_count(), " probes"));
     }
     Names pairs;
     for (const auto& [a, b] : study.replicates())
@@ -124,6 +125,27 @@ void describe(const Study& study, Console& console) {
 }
 
 } // namespace
+
+io::BetaFile betas_in(const std::string& name, const io::BetaOptions& options, const Invocation& invocation) {
+    const auto* given = invocation.given<GivenMatrix>(name);
+    if (given == nullptr) return io::read_beta_file(name, options);
+    return {io::betas_of(*given, given->row_step < given->column_step, given->rows, given->columns, name,
+                         options)};
+}
+
+io::Table sheet_in(const std::string& name, const Invocation& invocation) {
+    auto sheet = invocation.load<io::Table>(name, io::read_sheet);
+    sheet.conventions = io::array_conventions();
+    return sheet;
+}
+
+std::shared_ptr<const Model<float>> model_in(const std::string& name, const Invocation& invocation) {
+    return invocation.share<Model<float>>(name, [](const std::string& path) { return io::load_model(path); });
+}
+
+Names controls_in(const std::string& name, const Names& samples, const Invocation& invocation) {
+    return io::match_controls(invocation.load<Names>(name, io::read_id_list), name, samples);
+}
 
 Invocation& reading_betas(Invocation& invocation, const std::string& path) {
     for (const io::Path& file : io::beta_files(path)) invocation.inputs.push_back(file);
@@ -139,7 +161,7 @@ Invocation& reading_cohorts(Invocation& invocation, const TrainArguments& argume
 Training::Training(const TrainArguments& arguments, const Names& outputs, Invocation& invocation)
     : options(arguments.options), weighting(weighting_named(arguments.weighting, arguments.pwinval)),
       out(arguments.out, outputs, reading_cohorts(invocation, arguments)), resumes_(arguments.resume) {
-    if (!arguments.cell_reference.empty()) out.expect({"cell_fractions.tsv"});
+    if (!arguments.cell_reference.empty() && out.has_files()) out.files().expect({"cell_fractions.tsv"});
     const double top = arguments.top_sites == "all" ? 0 : io::parse_number(arguments.top_sites).value_or(-1);
     require(arguments.top_sites == "all" || (top >= 1 && top < 1e15 && top == std::floor(top)),
             "--top-sites takes a positive number or 'all', not '", arguments.top_sites, "'");
@@ -151,8 +173,11 @@ Training::Training(const TrainArguments& arguments, const Names& outputs, Invoca
             {for_stage(arguments.alpha, stage, "--alpha"), for_stage(arguments.beta, stage, "--beta"),
              for_stage(arguments.gamma, stage, "--gamma")}};
 
-    options.checkpoints = checkpoints_ = std::make_shared<io::CheckpointDirectory>(
-        io::Path(arguments.out) / "checkpoints", arguments.resume, arguments.checkpoint_seconds);
+    if (out.has_files() || arguments.resume)
+        options.checkpoints = checkpoints_ = std::make_shared<io::CheckpointDirectory>(
+            out.files().path() /
+                (invocation.shard.empty() ? "checkpoints" : concat("checkpoints-", out.shard->part())),
+            arguments.resume, arguments.checkpoint_seconds);
     options.seed = invocation.seed;
     options.execution = invocation.execution;
     options.validate();
@@ -166,7 +191,13 @@ void Training::finish(const Inputs& inputs, const Json& metrics, Report report, 
                          ? concat("resumed ", checkpoints_->resumed(), " networks from checkpoints")
                          : "no checkpoint matched these data and options, so training started afresh");
     out.finish(metrics, report);
+    if (checkpoints_) checkpoints_->clear();
+}
+
+bool Training::finish_shard() {
+    if (!out.finish_shard()) return false;
     checkpoints_->clear();
+    return true;
 }
 
 Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation, const Model<float>* scored) {
@@ -184,14 +215,15 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation, cons
         arguments.cell_reference.empty() ? nullptr : io::read_cell_reference(arguments.cell_reference);
     const Names no_sites;
     const NameIndex known_sites(scored != nullptr ? scored->members[0].ontology->sites : no_sites);
-    Knowledge knowledge =
-        arguments.model.empty()
-            ? io::read_knowledge(arguments.annotation, arguments.pathways, invocation.console.notes())
-            : Knowledge{};
+    const auto read_knowledge = [&](const std::string& annotation) {
+        return io::read_knowledge(annotation, arguments.pathways, invocation.console.notes());
+    };
+    const auto knowledge =
+        arguments.model.empty() ? invocation.share<Knowledge>(arguments.annotation, read_knowledge) : nullptr;
     const io::BetaOptions options{.m_values = arguments.m_values,
                                   .is_probe =
                                       [&](const std::string& id) {
-                                          return knowledge.annotation.contains(id) ||
+                                          return (knowledge && knowledge->annotation.contains(id)) ||
                                                  known_sites.find(id) >= 0;
                                       },
                                   // With the site filter, only the kept sites need to be in memory.
@@ -204,7 +236,11 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation, cons
         sheets; // by task: each file's columns and rows
     for (const io::CohortFiles& one : files) {
         const io::SheetColumns used = sheet_columns(arguments, one.name);
-        const io::LoadedCohort loaded = io::read_cohort(one, used, options);
+        std::optional<io::Table> sheet;
+        if (!one.samples.empty())
+            sheet.emplace(sheet_in(one.samples, invocation)).text(used.label); // fails before the long read
+        const io::LoadedCohort loaded =
+            io::join_cohort(one, betas_in(one.betas, options, invocation), sheet, used, options.notes);
         for (Cohort& cohort : loaded.tasks()) {
             cohort.cells = cells;
             if (scored != nullptr)
@@ -215,7 +251,7 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation, cons
             cohorts.push_back(std::move(cohort));
         }
     }
-    Inputs inputs{std::move(knowledge), Study(cohorts), {}, {}};
+    Inputs inputs{knowledge, Study(cohorts), {}, {}};
     for (const Cohort& cohort : inputs.study.cohorts())
         inputs.columns.push_back(stacked(sheets[cohort.name].first, sheets[cohort.name].second));
     describe(inputs.study, invocation.console);

@@ -31,7 +31,7 @@ void note_distances(const Predictions& predictions, bool is_anchored, Console& c
 
 void predict(const ApplyArguments& arguments, Invocation& invocation) {
     Application run(arguments, invocation);
-    const Predictions predictions = run.model.predict(run.betas, run.options);
+    const Predictions predictions = run.model->predict(run.betas, run.options);
     note_coverage(predictions.tasks, predictions.coverage, invocation.console);
     note_distances(predictions, !arguments.controls.empty(), invocation.console);
     run.out.write(prediction_table(predictions));

@@ -7,7 +7,7 @@ namespace tools {
 void reconstruct(const ApplyArguments& arguments, Invocation& invocation) {
     Application run(arguments, invocation);
     run.out.write(
-        reconstruction_table(miracle::reconstruct(run.model, run.betas, arguments.level, run.options)));
+        reconstruction_table(miracle::reconstruct(*run.model, run.betas, arguments.level, run.options)));
 }
 
 } // namespace tools

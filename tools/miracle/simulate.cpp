@@ -19,8 +19,9 @@ void simulate(const SimulateArguments& arguments, Invocation& invocation) {
     options.seed = invocation.seed;
     options.execution = invocation.execution;
     const Simulation simulation = miracle::simulate(knowledge, options);
-    if (is_random) io::write_knowledge(knowledge, out.add("annotation.tsv"), out.add("pathways.gmt"));
-    io::write_simulation(simulation, out);
+    if (is_random)
+        io::write_knowledge(knowledge, out.files().add("annotation.tsv"), out.files().add("pathways.gmt"));
+    io::write_simulation(simulation, out.files());
 
     Report report{"MIRACLE: simulated cohorts",
                   {concat(options.cohorts, " cohorts of ", options.samples, " samples and ",
@@ -36,7 +37,7 @@ void simulate(const SimulateArguments& arguments, Invocation& invocation) {
         for (const auto& pathway : simulation.own_pathways[c])
             report.sections[0].table.push_back({simulation.cohorts[c].name, pathway});
     out.finish(provenance(invocation), report);
-    invocation.console.note("wrote " + report.conclusions[0]);
+    invocation.console.describe("wrote " + report.conclusions[0]);
 }
 
 } // namespace tools

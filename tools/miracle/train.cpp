@@ -13,12 +13,12 @@ namespace {
 
 Json describe_ontology(const Ontology& ontology, Console& console) {
     const OntologySummary& summary = ontology.summary;
-    console.note(concat("network: ", ontology.sites.size(), " sites, ", ontology.genes.size(), " genes, ",
-                        ontology.pathways.size(), " pathways; ", summary.sites_reaching_pathway, " of ",
-                        summary.selected_sites, " selected sites reach a pathway, and the rest ",
-                        std::ssize(ontology.sites) < summary.selected_sites
-                            ? "are dropped"
-                            : "pass through unannotated nodes"));
+    console.describe(concat("network: ", ontology.sites.size(), " sites, ", ontology.genes.size(), " genes, ",
+                            ontology.pathways.size(), " pathways; ", summary.sites_reaching_pathway, " of ",
+                            summary.selected_sites, " selected sites reach a pathway, and the rest ",
+                            std::ssize(ontology.sites) < summary.selected_sites
+                                ? "are dropped"
+                                : "pass through unannotated nodes"));
     Json json{{"sites", ontology.sites.size()},
               {"genes", ontology.genes.size()},
               {"pathways", ontology.pathways.size()},
@@ -52,9 +52,12 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
     const Study& study = inputs.study;
     const Split split = study.hold_out(arguments.holdout, Random(invocation.seed).fork(~0ULL));
     options.progress = invocation.console.progress("training");
-    const Fit<float> result = arguments.model.empty()
-                                  ? fit_rows(study, split.kept, inputs.knowledge, options, training.weighting)
-                                  : extend_rows(io::load_model(arguments.model), study, split.kept, options);
+    const auto held = std::make_shared<const Fit<float>>(
+        arguments.model.empty()
+            ? fit_rows(study, split.kept, *inputs.knowledge, options, training.weighting)
+            : extend_rows(*model_in(arguments.model, invocation), study, split.kept, options));
+    const Fit<float>& result = *held;
+    if (invocation.deliver(std::shared_ptr<const Model<float>>(held, &result.model))) return;
     const std::vector<double> fitted = predict_rows(result.model, study, study.all_rows(), options.execution);
 
     Json metrics = provenance(invocation);
@@ -90,18 +93,18 @@ void train(const TrainArguments& arguments, Invocation& invocation) {
             concat(row[0], ": ", row[4], " ", row[5], " on ", row[2], " ", row[1], " samples."));
     }
     if (split.held_out.empty())
-        invocation.console.note(report.conclusions.emplace_back(
+        invocation.console.describe(report.conclusions.emplace_back(
             "Validation samples guided the choice of rules and early stopping, so their scores run "
             "high; miracle cv and --holdout give unbiased ones."));
 
-    io::save_model(result.model, out.add("model.miracle"));
+    if (out.has_files()) io::save_model(result.model, out.files().add("model.miracle"));
     out.add_table("history.tsv", history_table(study, result.history));
     out.add_table("fitted.tsv", fitted_table(study, fitted, split.held_out));
     report.sections = {
         accuracy_section(study, by_task, summary, ""), data_section(study, *result.model.members[0].ontology),
         training_section(study, result.history), embedding_section(study, result.model, options.execution)};
     training.finish(inputs, metrics, report, invocation.console);
-    print_table(summary);
+    invocation.console.summarise(summary);
 }
 
 } // namespace tools

@@ -83,7 +83,8 @@ CrossValidation cross_validate(const Data& data, const FitOptions& options = {},
                 fitted.model.predict(source, {take(result.rows, split.held_out),
                                               miracle::Coding::Unseen::average, options.execution});
             if (loss.family().range == Range::time)
-                predicted.array() -= fitted.model.predict(source, {.rows = fitted.rows}).mean();
+                predicted.array() -=
+                    fitted.model.predict(source, {fitted.rows, miracle::Coding::Unseen::average}).mean();
             for (Index i = 0; i < predicted.size(); ++i) predictions[split.held_out[i]] = predicted[i];
             return fitted.choice;
         };

@@ -98,9 +98,9 @@ Explanation explain(const Data& data, const FitOptions& options = {}, const Expl
     const TrainingSample sample(data, sequence(data.rows()), loss);
     const AnyBasisFamily family = as_family(std::move(bases), data.input);
     const auto fit_on = [&](const Data& source, const Indices& rows) {
-        detail::Fitter<T> fitter(source, rows, inner, loss, family, approximation);
-        Fit fitted = fitter.run();
-        return std::pair(std::move(fitted), fitter.unselected_effects());
+        Effects relative;
+        Fit fitted = detail::run_fitter<T>(source, rows, inner, loss, family, approximation, &relative);
+        return std::pair(std::move(fitted), std::move(relative));
     };
     Explanation result;
     Data adjusted = data;

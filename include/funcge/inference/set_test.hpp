@@ -32,6 +32,11 @@ struct TermEvidence {
     MatrixXd level_p{};
     bool is_linked = false; ///< it was tested under a curved link too
 
+    template <class Stream>
+    void persist(Stream& stream) {
+        stream(p, p_given_scale, single_p, effects, errors, level_p, is_linked);
+    }
+
     /// An interaction must show on every scale. Another scale can raise p only to 0.1, so that λ still says
     /// something.
     void confirm(const TermEvidence& other) {

@@ -11,19 +11,19 @@ struct NewRows {
     Names ids;
 };
 
-/// Joins an input to the variables that a model needs, read as they were in training. `phenotypes` may be
-/// empty if it needs none; the rows are then the input's samples.
-inline NewRows join_for(const Model& model, NamedInput input, const Path& phenotypes = {},
-                        const Notes& notes = {}) {
+/// Joins an input to the variables that a model needs, read as they were in training. Without a table, the
+/// rows are the input's samples.
+inline NewRows join_table_for(const Model& model, NamedInput input, const std::optional<Table>& phenotypes,
+                              const Notes& notes = {}) {
     const Standardisation& scaling = model.standardisation;
     NewRows rows;
-    if (phenotypes.empty()) {
+    if (!phenotypes) {
         rows = {{{.input = std::move(input.input), .measure = input.measure},
                  input.samples,
                  sequence(std::ssize(input.samples))},
                 input.samples};
     } else {
-        const Table whole = read_phenotypes(phenotypes);
+        const Table& whole = *phenotypes;
         NamedData& named = rows.named = match_rows(std::move(input), whole, notes);
         const Table table = whole.take_rows(named.table_rows);
         for (const auto& entry : scaling.exposures.entries)
@@ -47,6 +47,14 @@ inline NewRows join_for(const Model& model, NamedInput input, const Path& phenot
                  " variants are on the other strand, and were turned: ", examples(turned, 10));
     note_gaps(rows.named, false, notes);
     return rows;
+}
+
+/// `phenotypes` may be empty if the model needs none.
+inline NewRows join_for(const Model& model, NamedInput input, const Path& phenotypes = {},
+                        const Notes& notes = {}) {
+    return join_table_for(model, std::move(input),
+                          phenotypes.empty() ? std::nullopt : std::optional(read_phenotypes(phenotypes)),
+                          notes);
 }
 
 } // namespace funcge::io

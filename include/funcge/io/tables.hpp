@@ -82,13 +82,16 @@ inline NamedInput read_wide_curves(TableReader& reader, Index id) {
     return {reader.path(), std::move(ids), std::move(curves)};
 }
 
-/// Nothing is guessed: positions are in a column of a usual name, or in the only one that is left.
-inline NamedInput read_long_curves(TableReader& reader, Index id, const LongColumns& columns,
-                                   const Notes& notes) {
-    if (const Index named = reader.find({"id", "sample", "iid", "sampleid"}); named >= 0) id = named;
-    const Table table = Table::read(reader);
+} // namespace detail
+
+/// A table with a row per sample and position, whose ids are in a column of a usual name, or else in column
+/// `id`. Nothing is guessed: positions are in a column of a usual name, or in the only one that is left.
+inline NamedInput long_curves(const Table& table, Index id, const LongColumns& columns,
+                              const Notes& notes = {}) {
+    for (const char* heading : {"sampleid", "iid", "sample", "id"})
+        if (const Index named = table.find(heading); named >= 0) id = named;
     Indices free;
-    for (Index c = 0; c < reader.width(); ++c)
+    for (Index c = 0; c < std::ssize(table.header); ++c)
         if (c != id && !table.header[c].empty()) free.push_back(c);
     const auto claim = [&](const std::string& given, Index usual) {
         if (!given.empty()) table.text(given);
@@ -102,13 +105,13 @@ inline NamedInput read_long_curves(TableReader& reader, Index id, const LongColu
                          {"t", "position", "pos", "bp", "time", "day", "week", "month", "visit"});
     });
     Index position = claim(columns.position, usual.size() == 1 ? usual[0] : -1);
-    if (value < 0) value = claim("", position >= 0 && free.size() == 1 ? free[0] : reader.find({"value"}));
+    if (value < 0) value = claim("", position >= 0 && free.size() == 1 ? free[0] : table.find("value"));
     if (position < 0 && value >= 0 && free.size() == 1) position = free[0];
     if (position < 0 || value < 0)
-        fail_at(table.path, reader.header_line(), "the headings ", examples(table.header, 6),
-                " are not positions. A wide table needs numbers there; a long one needs ",
-                position < 0 ? "--position and --value" : "--value",
-                "; inputs without an order go under --genes");
+        fail(table.path.string(), ": the headings ", examples(table.header, 6),
+             " are not positions. A wide table needs numbers there; a long one needs ",
+             position < 0 ? "--position and --value" : "--value",
+             "; inputs without an order go under --genes");
     note(notes, table.path.string(), ": positions are in column '", table.header[position],
          "' and values in '", table.header[value], "'");
     NumberReader numbers(table.path, table.separator);
@@ -144,7 +147,6 @@ inline NamedInput read_long_curves(TableReader& reader, Index id, const LongColu
             " samples have several values at one position, which count as replicates: ", examples(repeating));
     return {table.path, std::move(ids), std::move(sequences), {}, table.header[value]};
 }
-} // namespace detail
 
 /// A wide table, with positions in its header, or a long one, with a row per sample and position.
 inline NamedInput read_curves(const Path& path, const LongColumns& columns = {}, const Notes& notes = {}) {
@@ -154,7 +156,7 @@ inline NamedInput read_curves(const Path& path, const LongColumns& columns = {},
         return parse_with_either_mark(detail::position_text(heading)).has_value();
     });
     if (2 * numeric < reader.width() || !(columns.value + columns.position).empty())
-        return detail::read_long_curves(reader, id, columns, notes);
+        return long_curves(Table::read(reader), id, columns, notes);
     return detail::read_wide_curves(reader, id);
 }
 

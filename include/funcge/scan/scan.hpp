@@ -3,6 +3,7 @@
 #include <funcge/inference/score_tests.hpp>
 #include <funcge/scan/results.hpp>
 #include <funcge/tuning/fit.hpp>
+#include <miracle/core/support/shard.hpp>
 
 #include <set>
 
@@ -19,6 +20,7 @@ struct ScanOptions {
     std::uint64_t seed = 1;
     Execution execution{};
     miracle::ProgressCallback progress{};
+    std::shared_ptr<miracle::Shard> shard{}; ///< if set, each chromosome is one of its jobs
 
     void validate() const {
         execution.validate();
@@ -48,6 +50,7 @@ public:
     void add(const std::string& chromosome, const Variant& variant, const Genome::Reader& read) {
         if (chromosome != chromosome_) start(chromosome);
         ++unreported_;
+        if (is_partial() && !options_.shard->runs(chromosome_number())) return;
         const Indices windows = index_.at(chromosome, variant.position);
         if (windows.empty()) return;
         read(dosages_);
@@ -73,6 +76,7 @@ public:
     /// The result without its curves, and for each locus the data of its window.
     std::pair<Scan, std::vector<Data>> finish() {
         start("");
+        if (is_partial()) return {};
         if (totals_.empty())
             fail("no variant lies in a window and passes the filters",
                  options_.regions.empty() ? "" : "; do the regions name the same chromosomes?");
@@ -129,6 +133,13 @@ private:
         std::vector<double> all_p{}; ///< of the whole genome
     };
 
+    bool is_partial() const { return options_.shard && !options_.shard->is_merged(); }
+    Index chromosome_number() const { return std::ssize(seen_) - 1; }
+
+    void leave_out_chromosome() {
+        if (!std::exchange(is_left_out_, true)) null_.leave_out(chromosome_);
+    }
+
     InputSet set_of(const Members& members) const {
         InputSet set{MatrixXd(null_.z.rows(), members.size())};
         for (const auto& member : members) {
@@ -156,14 +167,20 @@ private:
                  " comes in several pieces; sort the file, as plink --make-bed or bcftools sort does");
         chromosome_ = chromosome;
         is_left_out_ = false;
+        sets_ = 0;
     }
 
     void test_queue() {
-        if (!queue_.empty() && !std::exchange(is_left_out_, true)) null_.leave_out(chromosome_);
-        miracle::parallel_jobs(options_.execution, std::ssize(queue_), [&](Index k) {
-            queue_[k].terms = test_set(null_, set_of(queue_[k].members));
-        });
-        for (const Job& job : std::exchange(queue_, {})) record(job);
+        if (!queue_.empty() && (!options_.shard || is_partial())) {
+            leave_out_chromosome();
+            miracle::parallel_jobs(options_.execution, std::ssize(queue_), [&](Index k) {
+                queue_[k].terms = test_set(null_, set_of(queue_[k].members));
+            });
+        }
+        for (Job& job : std::exchange(queue_, {})) {
+            if (options_.shard) options_.shard->exchange((chromosome_number() << 32U) + sets_++, job.terms);
+            if (!is_partial()) record(job);
+        }
         meter_.advance(static_cast<double>(std::exchange(unreported_, 0)));
     }
 
@@ -211,6 +228,7 @@ private:
                     {}};
         locus.range = {std::min(locus.range.from, locus.lead.position),
                        std::max(locus.range.to, locus.lead.position)};
+        leave_out_chromosome();
         quote_effects(locus, null_, set.values.col(lead), term);
         result_.loci.push_back(std::move(locus));
 
@@ -264,6 +282,7 @@ private:
     std::set<std::string> seen_;
     std::string chromosome_;
     bool is_left_out_ = false;
+    Index sets_ = 0; ///< tested on this chromosome
     Index unreported_ = 0;
 };
 
@@ -277,6 +296,7 @@ inline Scan scan(const Data& data, const ScanOptions& options = {}, const AnyLos
     data.complete(sequence(data.rows())); // fails before the long read
     detail::Census census;
     const auto count = [&](const std::string& chromosome, const Variant& variant, const Genome::Reader&) {
+        options.execution.check_stop();
         census.add(chromosome, variant.position);
     };
     std::shared_ptr<const Kinship> kinship = options.kinship;
@@ -289,6 +309,7 @@ inline Scan scan(const Data& data, const ScanOptions& options = {}, const AnyLos
                             options.window > 0 || census.variants == 0 ? options.window : census.window(),
                             census.variants);
     genome->for_each([&](const std::string& chromosome, const Variant& variant, const Genome::Reader& read) {
+        options.execution.check_stop();
         scanner.add(chromosome, variant, read);
     });
     auto [result, locus_data] = scanner.finish();

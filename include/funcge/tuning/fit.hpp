@@ -18,15 +18,27 @@ AnyBasisFamily as_family(B bases, const Input& input) {
     else return [fixed = AnyBasis(std::move(bases))](Interval, Index) { return fixed; };
 }
 
+namespace detail {
+/// Nearly all the time to compile lies behind this, so a project may instantiate it in one file alone. It
+/// also gives Fitter::unselected_effects(), if there is a place for them.
+template <class T>
+Fit run_fitter(const Data& data, const Indices& rows, const FitOptions& options, const AnyLoss& loss,
+               const AnyBasisFamily& bases, const AnyApproximation& approximation, Effects* unselected) {
+    Fitter<T> fitter(data, rows, options, loss, bases, approximation);
+    Fit fitted = fitter.run();
+    if (unselected != nullptr) *unselected = fitter.unselected_effects();
+    return fitted;
+}
+} // namespace detail
+
 /// Fits some of the data's rows; incomplete ones are left out. The linear stages run in double, and
 /// networks train in T.
 template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,
           PenaltyApproximation A = LocalLinear>
 Fit fit_rows(const Data& data, const Indices& rows, const FitOptions& options = {}, L loss = {}, B bases = {},
              A approximation = {}) {
-    return detail::Fitter<T>(data, rows, options, std::move(loss), as_family(std::move(bases), data.input),
-                             std::move(approximation))
-        .run();
+    return detail::run_fitter<T>(data, rows, options, std::move(loss),
+                                 as_family(std::move(bases), data.input), std::move(approximation), nullptr);
 }
 
 template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,

@@ -103,12 +103,7 @@ private:
     MIRACLE_KERNEL void read(const Lane& lane, Weights weights, Index first, T* row) const {
         const Feed<T>& feed = *lane.feed;
         const Betas& betas = feed.betas();
-        if (betas.codes() == nullptr) {
-            std::fill_n(row, tile_rows, missing_beta<T>);
-            betas.template read<P>(lane.sample, feed.run(first), row);
-            return write<P, Scaled>(lane, weights, first, nullptr, row,
-                                    [row](Index j) MIRACLE_KERNEL { return P::load(row + j); });
-        }
+
         std::array<BetaCode, tile_rows> room;
         const auto& tile = feed.tile(first);
         const BetaCode* codes =

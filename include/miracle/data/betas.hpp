@@ -1,6 +1,7 @@
 #pragma once
 
 #include <miracle/core/kernels/pack.hpp>
+#include <miracle/core/support/execution.hpp>
 #include <miracle/core/support/indices.hpp>
 
 #include <Eigen/Core>
@@ -153,8 +154,29 @@ public:
     Index sample_count() const { return std::ssize(samples()); }
     Index probe_count() const { return std::ssize(probes()); }
 
+    /// Encoded or not.
+    bool is_copy_of(const Betas& other) const { return names_ == other.names_; }
+
     /// Null for a view.
     const BetaCodes* codes() const { return codes_.get(); }
+
+    /// The same betas as codes, which is how a file's are held, and what batches read.
+    Betas encoded(const Execution& execution = {}) const {
+        if (codes_) return *this;
+        Betas copy = *this;
+        copy.codes_ = std::make_shared<const BetaCodes>(sample_count(), probe_count());
+        constexpr Index width = BetaCodes::block_probes / 33; // their columns stay in cache
+        parallel_jobs(execution, divide_up(probe_count(), width), [&](Index run) {
+            const Index first = run * width;
+            for (Index sample = 0; sample < sample_count(); ++sample) {
+                BetaCode* codes = copy.codes_->at(sample, first);
+                for (Index j = 0; j < std::min(width, probe_count() - first); ++j)
+                    if (const auto beta = element<double>(sample, first + j); beta <= 1)
+                        codes[j] = encode_beta(beta);
+            }
+        });
+        return copy;
+    }
 
     void release(Index first_probe, Index last_probe) const {
         if (codes_ && first_probe >= 0) codes_->release(first_probe, last_probe);
@@ -252,7 +274,7 @@ private:
         for (at[1 - inner] = 0; at[1 - inner] < shape[1 - inner]; ++at[1 - inner])
             for (at[inner] = 0; at[inner] < shape[inner]; ++at[inner]) {
                 const double beta = values[at[0] * steps[0] + at[1] * steps[1]];
-                if (!is_missing(beta) && (beta < 0 || beta > 1))
+                if ((beta < 0 || beta > 1) && !is_missing(beta))
                     fail("sample '", samples()[at[0]], "' has ", beta, " at probe '", probes()[at[1]],
                          "'; betas lie in [0, 1]");
             }

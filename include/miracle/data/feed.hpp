@@ -10,17 +10,16 @@ class Feed {
 public:
     /// Where a tile's codes lie.
     struct Tile {
-        BetaCodes::Column start; ///< empty for a view, and if the first site is absent
+        BetaCodes::Column start; ///< empty if the first site is absent
         bool is_adjacent = false;
         bool is_in_place = false; ///< a whole tile of codes follows `start`
     };
 
     /// `probes` gives each of the model's sites in `betas`, or -1; `design` is all its samples × covariates.
-    /// Only
-    /// `samples` may be read through it.
-    Feed(Betas betas, std::vector<int> probes, const Scaling<T>& scaling, Eigen::MatrixXd design,
+    /// Only `samples` may be read through it.
+    Feed(const Betas& betas, std::vector<int> probes, const Scaling<T>& scaling, Eigen::MatrixXd design,
          const Indices& samples = {}, const Execution& execution = {})
-        : betas_(std::move(betas)), scaling_(&scaling), probes_(std::move(probes)),
+        : betas_(betas.encoded(execution)), scaling_(&scaling), probes_(std::move(probes)),
           design_(std::move(design)),
           reading_(scaling.is_levelled ? levelled_reading(execution, betas_, samples, probes_, scaling)
                                        : Reading{scaling.is_logit}) {
@@ -28,7 +27,7 @@ public:
             const auto run = ProbeRun::of(&probes_[first], std::min(tile_rows, sites() - first));
             Tile& tile = tiles_.emplace_back();
             tile.is_adjacent = run.is_adjacent;
-            if (betas_.codes() == nullptr || probes_[first] < 0) continue;
+            if (probes_[first] < 0) continue;
             tile.start = betas_.codes()->column(probes_[first]);
             tile.is_in_place = run.is_adjacent && run.count == tile_rows;
         }

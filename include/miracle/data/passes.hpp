@@ -48,6 +48,12 @@ public:
         return total;
     }
 
+    /// X Xᵀ
+    Eigen::MatrixXd gram() const {
+        return sum([](Index, const single::View& run) { return single::lower_gram(run); })
+            .selfadjointView<Eigen::Lower>();
+    }
+
     /// X w, for w of sites × columns.
     Eigen::MatrixXd times(const Eigen::MatrixXf& w) const {
         return sum([&](Index first, const single::View& x) {

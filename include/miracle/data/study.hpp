@@ -129,6 +129,10 @@ private:
     void add_task(std::vector<Cohort> parts, const std::string& name) {
         std::erase_if(parts, [&](const Cohort& part) { return part.name != name; });
         Cohort& cohort = cohorts_.emplace_back(parts.size() == 1 ? parts[0] : merged_sources(parts));
+        // Tasks on one view share its codes.
+        cohort.betas = std::ranges::find_if(cohorts_, [&](const Cohort& other) {
+                           return other.betas.is_copy_of(cohort.betas);
+                       })->betas.encoded();
         if (!cohort.cells) return;
         for (Variable& fraction : cell_covariates(cohort.betas, *cohort.cells))
             if (std::ranges::count(cohort.covariates, fraction.name, &Variable::name) ==

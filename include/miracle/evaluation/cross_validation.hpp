@@ -1,6 +1,7 @@
 #pragma once
 
 #include <miracle/core/statistics/cross_validated.hpp>
+#include <miracle/core/support/shard.hpp>
 #include <miracle/evaluation/confounding.hpp>
 #include <miracle/evaluation/site_baselines.hpp>
 #include <miracle/ontology/shuffling.hpp>
@@ -24,6 +25,7 @@ struct CvOptions {
     std::vector<Baseline> baselines{Baseline::ridge, Baseline::elastic_net};
     /// For each task, sample-sheet columns to score alone, in the order of its betas' samples.
     std::vector<Variables> columns{};
+    std::shared_ptr<Shard> shard{}; ///< if set, each fold of each repeat is one of its jobs
 };
 
 struct ColumnScore {
@@ -50,14 +52,16 @@ struct CrossValidation {
 
 namespace detail {
 
-template <class T, TaskWeighting Weighting>
+template <class T>
 class CrossValidator {
 public:
-    /// Sees each fold's model with its held-out rows. Folds may call it at the same time.
-    using Observer = std::function<void(Index job, const Indices& held_out, const Model<T>&)>;
+    /// Keeps something of each fold's model, given its held-out rows. Folds may call it at the same time.
+    using Observer = std::function<std::string(const Indices& held_out, const Model<T>&)>;
+
+    std::vector<std::string> observed; ///< by fold, after run()
 
     CrossValidator(const Study& study, const Knowledge& knowledge, const FitOptions& options,
-                   const CvOptions& cv, Weighting weighting, Observer observer = {})
+                   const CvOptions& cv, AnyWeighting weighting, Observer observer = {})
         : study_(study), knowledge_(knowledge), options_(options), cv_(cv), weighting_(std::move(weighting)),
           observer_(std::move(observer)), random_(Random(options.seed).fork(~0ULL)) {
         options.validate();
@@ -83,14 +87,23 @@ public:
             {result_.methods.size(), result_.folds.size(), study.observations().size()}, 0.0);
     }
 
-    CrossValidation<T> run() && {
+    /// May be called once.
+    CrossValidation<T> run() {
         const Index jobs = cv_.repeats * cv_.folds;
         const auto networks = 1 + std::ranges::count_if(cv_.baselines, [](Baseline baseline) {
                                   return baseline > Baseline::elastic_net;
                               });
-        ProgressMeter meter(options_.progress, static_cast<double>(jobs * networks));
-        for_networks(options_.execution, std::ssize(study_.sites()), jobs,
-                     [&](Index job) { run_fold(job, meter); });
+        observed.resize(jobs);
+        Indices own = sequence(jobs);
+        if (cv_.shard) std::erase_if(own, [&](Index job) { return !cv_.shard->runs(job); });
+        ProgressMeter meter(options_.progress, static_cast<double>(std::ssize(own) * networks));
+        for_networks(options_.execution, std::ssize(study_.sites()), std::ssize(own),
+                     [&](Index k) { run_fold(own[k], meter); });
+        if (cv_.shard) {
+            for (const Index job : cv_.shard->is_merged() ? sequence(jobs) : own) exchange(job);
+            if (!cv_.shard->is_merged()) return {};
+            result_.first_fold = fit_rows<T>(study_, split_of(0).kept, knowledge_, options_of(0), weighting_);
+        }
         for (Index task = 0; task < study_.tasks(); ++task) result_.tasks.push_back(evaluate(task));
         return std::move(result_);
     }
@@ -100,13 +113,34 @@ private:
         return {study_.rows_of(task, split.kept), study_.rows_of(task, split.held_out)};
     }
 
+    Split split_of(Index job) const { return split_at(result_.folds[job / cv_.folds], job % cv_.folds); }
+    Random random_of(Index job) const { return random_.fork(job / cv_.folds).fork(job); }
+
+    FitOptions options_of(Index job) const {
+        FitOptions options = options_;
+        options.seed = random_of(job).fork(0).bits();
+        options.predicts_only = true;
+        options.progress = {};
+        return options;
+    }
+
+    void exchange(Index job) {
+        const Indices rows = split_of(job).held_out;
+        std::vector<double> values(result_.methods.size() * rows.size());
+        const auto cell = [&](std::size_t k) -> double& {
+            return result_.predictions(k / rows.size(), job / cv_.folds, rows[k % rows.size()]);
+        };
+        for (std::size_t k = 0; k < values.size(); ++k) values[k] = cell(k);
+        std::span all(values);
+        cv_.shard->exchange(job, all, observed[job]);
+        for (std::size_t k = 0; k < values.size(); ++k) cell(k) = values[k];
+    }
+
     void run_fold(Index job, ProgressMeter& meter) {
         const Index repeat = job / cv_.folds;
-        const Split split = split_at(result_.folds[repeat], job % cv_.folds);
-        const Random random = random_.fork(repeat).fork(job);
-        FitOptions options = options_;
-        options.seed = random.fork(0).bits();
-        options.predicts_only = true;
+        const Split split = split_of(job);
+        const Random random = random_of(job);
+        FitOptions options = options_of(job);
         const auto store = [&](std::size_t method, const Indices& rows,
                                const std::vector<double>& predictions) {
             for (std::size_t i = 0; i < rows.size(); ++i)
@@ -117,7 +151,7 @@ private:
             Fit<T> fitted = fit_rows<T>(study_, split.kept, knowledge, own, weighting_);
             store(method, split.held_out,
                   predict_rows(fitted.model, study_, split.held_out, options.execution));
-            if (method == 0 && observer_) observer_(job, split.held_out, fitted.model);
+            if (method == 0 && observer_) observed[job] = observer_(split.held_out, fitted.model);
             if (method == 0 && job == 0) result_.first_fold = std::move(fitted);
         };
         train_all(0, knowledge_, options);
@@ -159,9 +193,8 @@ private:
         const Index offset = study_.rows_of(task, study_.all_rows()).front();
         for (Indices* rows : {&split.kept, &split.held_out})
             for (Index& row : *rows) row -= offset;
-        return predict_rows(
-            fit_rows<T, AnyWeighting>(single, split.kept, knowledge_, options, Uniform{}).model, single,
-            split.held_out, options.execution);
+        return predict_rows(fit_rows<T>(single, split.kept, knowledge_, options).model, single,
+                            split.held_out, options.execution);
     }
 
     TaskEvaluation evaluate(Index task) const {
@@ -211,7 +244,7 @@ private:
     const Knowledge& knowledge_;
     const FitOptions& options_;
     const CvOptions& cv_;
-    Weighting weighting_;
+    AnyWeighting weighting_;
     Observer observer_;
     Random random_;
     CrossValidation<T> result_;
@@ -225,7 +258,7 @@ template <class T = float, TaskWeighting Weighting = Uniform>
 CrossValidation<T> cross_validate(const Study& study, const Knowledge& knowledge,
                                   const FitOptions& options = {}, const CvOptions& cv = {},
                                   Weighting weighting = {}) {
-    return detail::CrossValidator<T, Weighting>(study, knowledge, options, cv, std::move(weighting)).run();
+    return detail::CrossValidator<T>(study, knowledge, options, cv, std::move(weighting)).run();
 }
 
 } // namespace miracle

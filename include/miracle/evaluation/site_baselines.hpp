@@ -26,13 +26,19 @@ public:
 
     std::vector<double> ridge() const {
         const Index varying = std::ssize(scaling_.factor) - std::ranges::count(scaling_.factor, 0.0F);
-        const bool is_tall = 2 * x_.sites() < x_.samples();
-        const LinearKernel kernel(is_tall ? columns(sequence(x_.sites())).cast<double>()
-                                          : x_.sum([](Index, const single::View& run) {
-                                                return single::product_transposed(run, run);
-                                            }),
-                                  is_tall, varying);
-        return responses(tuned_ridge_scores(kernel, setting_.scale.loss, outcome_, fold_of_));
+        // Past this, X Xᵀ costs more than the passes that it saves.
+        constexpr Index most_gram_samples = 3000;
+        const bool has_gram = x_.samples() < std::min(most_gram_samples, x_.sites());
+        const Eigen::MatrixXf gram = has_gram ? x_.gram().cast<float>() : Eigen::MatrixXf();
+        const auto kernel = [&](const Eigen::MatrixXd& columns) -> Eigen::MatrixXd {
+            const Eigen::MatrixXf v = columns.cast<float>() / static_cast<float>(std::max<Index>(1, varying));
+            if (has_gram) return single::product(gram, v).cast<double>();
+            return x_.sum([&](Index, const single::View& run) {
+                return single::product(run, single::cross_product(run, v));
+            });
+        };
+        return responses(
+            tuned_ridge_scores(kernel, x_.samples(), setting_.scale.loss, outcome_, fold_of_, execution_));
     }
 
     /// glmnet's cv.glmnet at alpha = 0.5 and lambda.min. Only sites that come near to entering are held; a

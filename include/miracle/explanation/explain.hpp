@@ -100,26 +100,33 @@ Explanation<T> explain(const Study& study, const Knowledge& knowledge, const Fit
                        const ExplainOptions& settings = {}, Weighting weighting = {}) {
     ProgressMeter meter(options.progress, 1);
     FitOptions part = options;
-    std::vector<std::vector<detail::PathwayParts>> parts; // by fold and task
-    const auto observe = [&](Index fold, const Indices& held_out, const Model<T>& model) {
+    const auto observe = [&](const Indices& held_out, const Model<T>& model) {
+        StateStream parts;
         for (Index task = 0; task < study.tasks(); ++task)
-            parts[fold].push_back(detail::PathwayParts::of(model, study, task, study.rows_of(task, held_out),
-                                                           options.execution));
+            parts(detail::PathwayParts::of(model, study, task, study.rows_of(task, held_out),
+                                           options.execution));
+        return parts.bytes();
     };
-    detail::CrossValidator<T, Weighting> validator(study, knowledge, part, settings.cv, std::move(weighting),
-                                                   observe);
-    parts.resize(settings.cv.repeats * settings.cv.folds);
+    detail::CrossValidator<T> validator(study, knowledge, part, settings.cv, std::move(weighting), observe);
+    const bool is_whole = !settings.cv.shard || settings.cv.shard->is_merged();
     part.progress = meter.part(0.1);
-    Explanation<T> result{find_differences(study, knowledge, part), {}};
+    Explanation<T> result{is_whole ? find_differences(study, knowledge, part) : Differences{}, {}};
     part.progress = meter.part(0.9);
-    result.validation = std::move(validator).run();
+    result.validation = validator.run();
+    if (!is_whole) return result;
 
-    for (Index task = 0; task < study.tasks(); ++task) {
-        detail::PathwayParts whole;
-        for (const auto& fold : parts) whole.add(fold[task]);
-        for (Finding& finding : result.tasks[task].pathways)
-            finding.share = whole.share(result.ontology->pathways[finding.node]);
+    std::vector<detail::PathwayParts> wholes(study.tasks());
+    for (const std::string& bytes : validator.observed) {
+        StateStream fold(bytes);
+        for (detail::PathwayParts& whole : wholes) {
+            detail::PathwayParts own;
+            fold(own);
+            whole.add(own);
+        }
     }
+    for (Index task = 0; task < study.tasks(); ++task)
+        for (Finding& finding : result.tasks[task].pathways)
+            finding.share = wholes[task].share(result.ontology->pathways[finding.node]);
     return result;
 }
 

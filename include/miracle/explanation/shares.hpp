@@ -50,6 +50,12 @@ struct PathwayParts {
         return found;
     }
 
+    void persist(StateStream& stream) {
+        Names names = each_of(named, [](const auto& entry) { return entry.first; });
+        stream(names, all);
+        for (const auto& name : names) stream(named[name]);
+    }
+
     void add(const PathwayParts& other) {
         for (const auto& [name, part] : other.named) named[name] += part;
         all += other.all;

@@ -15,7 +15,7 @@ struct BetaOptions {
     Path scratch_directory{};
     Execution execution{};
     Notes notes{};
-    bool keeps_genotypes = false; ///< a table's rs probes, which measure no methylation
+    bool keeps_genotypes = false; ///< the rs probes, which measure no methylation
 };
 
 namespace detail {
@@ -28,6 +28,15 @@ inline std::string why_not_betas(double lowest, double highest) {
     if (lowest < 0) return "these look like M-values, not betas; if so, convert them with --m-values";
     if (highest > 12) return "these look like percentages, not betas; if so, divide them by 100";
     return "betas lie from 0 to 1; convert M-values with --m-values, and divide percentages by 100";
+}
+
+/// Leaves out the rs probes, which sort after all of Illumina's others.
+inline Betas without_genotypes(const Betas& betas, const BetaOptions& options) {
+    const auto last = std::find_if(betas.probes().rbegin(), betas.probes().rend(), [](const std::string& id) {
+        return !id.starts_with("rs") || !looks_like_probe(id);
+    });
+    if (options.keeps_genotypes || last == betas.probes().rbegin()) return betas;
+    return {*betas.codes(), betas.samples(), {betas.probes().begin(), last.base()}};
 }
 
 /// Collects a table's rows as 16-bit codes, in either orientation.
@@ -70,6 +79,27 @@ public:
         return staged_.data() + (std::ssize(staged_) - count * width());
     }
 
+    /// Adds rows of numbers, value(row, column), with NaN for a gap. `names` are theirs.
+    template <class Value>
+    void add_numbers(std::span<const std::string> names, const Value& value) {
+        BetaCode* const codes = add_rows(std::ssize(names));
+        parallel_jobs(options_.execution, std::ssize(names), [&](Index row) {
+            for (Index c = 0; c < width(); ++c) {
+                BetaCode& code = codes[row * width() + c] = missing_code;
+                if (const double number = value(row, c); !is_missing(number) && !encode(number, code)) {
+                    std::vector<double> all =
+                        each_of(sequence(width()), [&](Index k) -> double { return value(row, k); });
+                    std::erase_if(all, is_missing);
+                    fail(path_.string(), ": a value of '", names[row], "' ",
+                         complaint(number, std::ranges::min(all), std::ranges::max(all)));
+                }
+            }
+        });
+    }
+
+    /// How many rows to add at a time.
+    Index run() const { return std::max<Index>(4, (Index{1} << 20U) / width()); }
+
     /// Sorts the probes by name, so that a file's order changes nothing and cohorts line up, and
     /// averages EPICv2's replicates.
     Betas finish(Names rows) {
@@ -94,7 +124,7 @@ public:
                 note(options_.notes, path_.string(), ": averaged replicate probes; ", probe_count,
                      " probes gave ", sites.size(), " sites");
         }
-        return {std::move(codes_), std::move(samples), std::move(sites)};
+        return without_genotypes({std::move(codes_), std::move(samples), std::move(sites)}, options_);
     }
 
 private:
@@ -185,5 +215,21 @@ private:
     mutable std::atomic<bool> saw_m_value_ = false;
 };
 } // namespace detail
+
+/// Takes matrix(sample, probe), with NaN for a gap, as a file of it would be read. It is quickest if
+/// `probes_in_rows` says whether a probe's values are adjacent. `source` names it in messages.
+template <class Matrix>
+Betas betas_of(const Matrix& matrix, bool probes_in_rows, const Names& samples, const Names& probes,
+               const std::string& source, const BetaOptions& options = {}) {
+    if (samples.empty() || probes.empty()) fail(source, " is empty");
+    const Names& rows = probes_in_rows ? probes : samples;
+    detail::BetaBuilder builder(source, probes_in_rows ? samples : probes, probes_in_rows, options);
+    for (Index first = 0; first < std::ssize(rows); first += builder.run())
+        builder.add_numbers(std::span(rows).subspan(first, std::min(builder.run(), std::ssize(rows) - first)),
+                            [&](Index row, Index c) {
+                                return probes_in_rows ? matrix(c, first + row) : matrix(first + row, c);
+                            });
+    return builder.finish(rows);
+}
 
 } // namespace miracle::io

@@ -44,10 +44,6 @@ private:
         Index count = 0;
     };
 
-    bool is_genotype(std::string_view id) const {
-        return !options_.keeps_genotypes && id.starts_with("rs") && looks_like_probe(id);
-    }
-
     /// Such as a probe's gene or chromosome beside the betas.
     static bool is_text(const std::vector<Names>& rows, Index column) {
         Index words = 0;
@@ -65,10 +61,7 @@ private:
         for (std::size_t bytes = 0; bytes < chunk_bytes; ++chunk.count) {
             if (chunk.count == std::ssize(chunk.records)) chunk.records.emplace_back();
             Record& record = chunk.records[chunk.count];
-            do {
-                if (!table_.next(record)) return;
-            } while (probes_in_rows_ && id_column_ == 0 &&
-                     is_genotype(FieldCursor(record.text, table_.separator()).next()));
+            if (!table_.next(record)) return;
             bytes += std::max(record.text.size(), names_.size());
         }
     }
@@ -147,7 +140,7 @@ private:
             const bool is_signal = mentions(key, {"methylatedsignal", "signala", "signalb", "intensity"}) ||
                                    key.ends_with("methylated");
             const bool is_other = is_signal || is_text(rows, c) ||
-                                  (!probes_in_rows_ && is_genotype(header[c])) ||
+
                                   mentions(key, {"detection", "pval", "detp"}) ||
                                   (is_marked && !key.ends_with("avgbeta")) || (single >= 0 && c != single);
             has_signals = has_signals || is_signal;

@@ -77,7 +77,9 @@ inline std::optional<Table> series_matrix_sheet(const TableReader& reader) {
 inline BetaFile read_beta_file(const Path& path, const BetaOptions& options = {}) {
     if (is_archive(path)) {
         require(!options.m_values, path.string(), " is packed, so it holds betas and not M-values");
-        return open_packed(path);
+        BetaFile file = open_packed(path);
+        file.betas = detail::without_genotypes(file.betas, options);
+        return file;
     }
     if (detail::is_npy(path)) return {detail::NpyReader(path, options).read()};
     TableReader reader(path, array_framing);
@@ -230,6 +232,25 @@ struct LoadedCohort {
     }
 };
 
+/// From what has been read of the files. Without a sheet, the betas must carry their own.
+inline LoadedCohort join_cohort(const CohortFiles& files, BetaFile file, std::optional<Table> sheet,
+                                const SheetColumns& columns = {}, const Notes& notes = {}) {
+    if (!sheet) sheet = std::move(file.sheet);
+    if (!sheet)
+        fail(files.betas.string(), ": cohort '", files.name,
+             "' needs a sample sheet, since only a GEO series matrix carries its own labels");
+    sheet->mark_missing(columns.missing_codes);
+    Table aligned = align_sheet(*sheet, file.betas, files.betas, notes);
+    SheetColumns used = columns;
+    used.has_classes = columns.has_classes || has_several_classes(aligned, columns);
+    LoadedCohort loaded{make_cohort(files.name, file.betas, aligned, used, notes), aligned};
+    if (!used.has_classes) return loaded;
+    loaded.classes = aligned.categories(columns.label);
+    for (std::size_t i = 0; i < loaded.classes.size(); ++i)
+        if (is_missing(std::exchange(loaded.cohort.labels[i], missing))) loaded.classes[i].clear();
+    return loaded;
+}
+
 inline LoadedCohort read_cohort(const CohortFiles& files, const SheetColumns& columns = {},
                                 const BetaOptions& options = {}) {
     std::optional<Table> sheet;
@@ -237,21 +258,7 @@ inline LoadedCohort read_cohort(const CohortFiles& files, const SheetColumns& co
         sheet = read_sheet(files.samples);
         sheet->text(columns.label); // fails before the long read
     }
-    BetaFile file = read_beta_file(files.betas, options);
-    if (!sheet) sheet = std::move(file.sheet);
-    if (!sheet)
-        fail(files.betas.string(), ": cohort '", files.name,
-             "' needs a sample sheet, since only a GEO series matrix carries its own labels");
-    sheet->mark_missing(columns.missing_codes);
-    Table aligned = align_sheet(*sheet, file.betas, files.betas, options.notes);
-    SheetColumns used = columns;
-    used.has_classes = columns.has_classes || has_several_classes(aligned, columns);
-    LoadedCohort loaded{make_cohort(files.name, file.betas, aligned, used, options.notes), aligned};
-    if (!used.has_classes) return loaded;
-    loaded.classes = aligned.categories(columns.label);
-    for (std::size_t i = 0; i < loaded.classes.size(); ++i)
-        if (is_missing(std::exchange(loaded.cohort.labels[i], missing))) loaded.classes[i].clear();
-    return loaded;
+    return join_cohort(files, read_beta_file(files.betas, options), std::move(sheet), columns, options.notes);
 }
 
 /// A table of betas with a row for each probe and a column for each cell type.

@@ -12,10 +12,9 @@ inline std::vector<Coding::Entry> sheet_covariates(const Task& task) {
     return entries;
 }
 
-/// The ids in a file, one to a line, spelled as in `samples`. A heading is skipped, and any other stranger
-/// refused.
-inline Names read_controls(const Path& path, const Names& samples) {
-    const Names ids = distinct(read_id_list(path));
+/// The ids listed in `path`, spelled as in `samples`. A heading is skipped, and any other stranger refused.
+inline Names match_controls(const Names& listed, const Path& path, const Names& samples) {
+    const Names ids = distinct(listed);
     const Indices positions = match_ids(ids, samples);
     Names found;
     Names strangers;
@@ -28,6 +27,11 @@ inline Names read_controls(const Path& path, const Names& samples) {
         fail(path.string(), ": the betas have no sample ", examples(strangers.empty() ? ids : strangers),
              "; they have ", examples(samples));
     return found;
+}
+
+/// The file has an id to a line.
+inline Names read_controls(const Path& path, const Names& samples) {
+    return match_controls(read_id_list(path), path, samples);
 }
 
 /// Betas to predict, with the covariates that a model needs.
@@ -71,27 +75,35 @@ void refuse_zeros_for_gaps(const Member<T>& member, const Betas& betas, const Pa
 }
 } // namespace detail
 
-/// Reads what `tasks` of a model, or all, need. `sheet` may be empty if they adjust for nothing, or if the
-/// betas carry their own.
+/// How to read betas for a model, which must outlive the options.
 template <class T>
-NewSamples read_new_samples(const Model<T>& model, const Path& betas, const Path& sheet = {},
-                            const Names& tasks = {}, BetaOptions options = {}) {
+BetaOptions reading_for(const Model<T>& model, BetaOptions options = {}) {
+    options.is_probe = [&sites = model.members[0].ontology->sites,
+                        index = std::shared_ptr<NameIndex>()](const std::string& id) mutable {
+        if (!index) index = std::make_shared<NameIndex>(sites);
+        return index->find(id) >= 0;
+    };
+    options.keeps_genotypes = true; // the model says which probes count
+    return options;
+}
+
+/// Takes what `tasks` of a model, or all, need from a file that has been read from `betas`, and from its
+/// sheet.
+template <class T>
+NewSamples new_samples(const Model<T>& model, const BetaFile& file, const Path& betas,
+                       const Names& tasks = {}, const Notes& notes = {}) {
     std::vector<Coding::Entry> wanted;
     for (const auto& task : tasks.empty() ? model.task_names() : tasks)
         append(wanted, sheet_covariates(model.tasks[model.task_index(task)]));
-    const NameIndex sites(model.members[0].ontology->sites);
-    options.is_probe = [&](const std::string& id) { return sites.find(id) >= 0; };
-    options.keeps_genotypes = true; // the model says which probes count
-    BetaFile file = read_beta_file(betas, options);
+
     detail::refuse_zeros_for_gaps(model.members[0], file.betas, betas);
     NewSamples samples{file.betas, {}};
     if (wanted.empty()) return samples;
 
-    if (!sheet.empty()) file.sheet = read_sheet(sheet);
     if (!file.sheet)
         throw std::invalid_argument(
             concat("the model adjusts for '", wanted[0].name, "'; give a sample sheet with --samples"));
-    const Table aligned = align_sheet(*file.sheet, file.betas, betas, options.notes);
+    const Table aligned = align_sheet(*file.sheet, file.betas, betas, notes);
     for (const Coding::Entry& entry : wanted) {
         if (std::ranges::count(samples.covariates, entry.name, &Variable::name) > 0) continue;
         Names unseen = distinct(samples.covariates.emplace_back(aligned.variable_like(entry)).categories);
@@ -99,10 +111,19 @@ NewSamples read_new_samples(const Model<T>& model, const Path& betas, const Path
             return level.empty() || std::ranges::binary_search(entry.levels, level);
         });
         if (!unseen.empty())
-            note(options.notes, "training never saw '", entry.name, "' at ", examples(unseen),
+            note(notes, "training never saw '", entry.name, "' at ", examples(unseen),
                  "; those samples get its average adjustment");
     }
     return samples;
+}
+
+/// `sheet` may be empty if the tasks adjust for nothing, or if the betas carry their own.
+template <class T>
+NewSamples read_new_samples(const Model<T>& model, const Path& betas, const Path& sheet = {},
+                            const Names& tasks = {}, const BetaOptions& options = {}) {
+    BetaFile file = read_beta_file(betas, reading_for(model, options));
+    if (!sheet.empty()) file.sheet = read_sheet(sheet);
+    return new_samples(model, file, betas, tasks, options.notes);
 }
 
 } // namespace miracle::io

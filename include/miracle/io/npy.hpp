@@ -33,16 +33,11 @@ public:
         const bool probes_in_rows = probes_first != is_fortran_;
         Names& rows = probes_in_rows ? probes : samples;
         BetaBuilder builder(path_, probes_in_rows ? samples : probes, probes_in_rows, options_);
-        const Index run = std::max<Index>(1, (Index{1} << 20U) / builder.width());
-        for (Index first = 0; first < std::ssize(rows); first += run) {
-            const Index count = std::min(run, std::ssize(rows) - first);
+        for (Index first = 0; first < std::ssize(rows); first += builder.run()) {
+            const Index count = std::min(builder.run(), std::ssize(rows) - first);
             const std::vector<double> values = read_values(count * builder.width());
-            BetaCode* codes = builder.add_rows(count);
-            for (Index k = 0; k < std::ssize(values); ++k) {
-                if (is_missing(values[k])) codes[k] = missing_code;
-                else if (!builder.encode(values[k], codes[k]))
-                    reject(values, k, rows[first + k / builder.width()], builder);
-            }
+            builder.add_numbers(std::span(rows).subspan(first, count),
+                                [&](Index row, Index c) { return values[row * builder.width() + c]; });
         }
         return builder.finish(std::move(rows));
     }
@@ -101,14 +96,6 @@ private:
             values[k] = value;
         }
         return values;
-    }
-
-    [[noreturn]] void reject(std::vector<double> values, Index at, const std::string& row,
-                             const BetaBuilder& builder) const {
-        const double value = values[at];
-        std::erase_if(values, is_missing);
-        fail(path_.string(), ": a value of '", row, "' ",
-             builder.complaint(value, std::ranges::min(values), std::ranges::max(values)));
     }
 
     Path path_;

@@ -32,12 +32,13 @@ public:
 
     /// `wanted` are positions among the model's tasks. The model must outlive it.
     Request(const std::vector<Task>& model_tasks, const std::vector<Member<T>>& members, Indices wanted,
-            const Betas& betas, const PredictOptions& options)
+            const Betas& given, const PredictOptions& options)
         : tasks(std::move(wanted)),
-          samples(options.samples.empty() ? sequence(betas.sample_count()) : options.samples),
+          samples(options.samples.empty() ? sequence(given.sample_count()) : options.samples),
           model_tasks_(model_tasks), members_(members), execution_(options.execution),
           controls_(distinct(options.controls)) {
         execution_.validate();
+        const Betas betas = given.encoded(execution_);
         read_ = samples;
         append(read_, controls_);
         read_ = distinct(read_);

@@ -17,10 +17,10 @@ struct SampleSpace {
     explicit SampleSpace(const SiteMatrix& x, const Execution& execution)
         : landmarks(sequence(std::min(x.samples(), most_landmarks))) {
         for (Index& row : landmarks) row = row * x.samples() / std::ssize(landmarks);
-        const Eigen::MatrixXd gram = x.sum([&](Index, const single::View& run) {
-            if (std::ssize(landmarks) == run.rows()) return single::product_transposed(run, run);
-            return single::product_transposed(run, run(landmarks, every));
-        });
+        const Eigen::MatrixXd gram =
+            std::ssize(landmarks) == x.samples() ? x.gram() : x.sum([&](Index, const single::View& run) {
+                return single::product_transposed(run, run(landmarks, every));
+            });
         basis = Spectrum(gram(landmarks, every)).whitening(1e-6); // below that lies the rounding of floats
         coordinates = product(gram, basis, execution);
     }

@@ -4,12 +4,26 @@
 
 namespace miracle {
 
+namespace detail {
+// Nearly all the time to compile lies behind these two, so a project may instantiate them in one file alone.
+template <class T>
+Fit<T> train(const Study& study, const Indices& rows, const Knowledge& knowledge, const FitOptions& options,
+             const AnyWeighting& weighting) {
+    return EnsembleTraining<T, AnyWeighting>(study, rows, options, weighting).train(knowledge);
+}
+
+template <class T>
+Fit<T> train_more_tasks(const Model<T>& model, const Study& study, const Indices& rows,
+                        const FitOptions& options) {
+    return EnsembleTraining<T, AnyWeighting>(study, rows, options, Uniform{}).extend(model);
+}
+} // namespace detail
+
 /// Trains on some of a study's observations; no other sample's betas or label is read.
 template <class T = float, TaskWeighting Weighting = Uniform>
 Fit<T> fit_rows(const Study& study, const Indices& rows, const Knowledge& knowledge,
                 const FitOptions& options = {}, Weighting weighting = {}) {
-    return detail::EnsembleTraining<T, Weighting>(study, rows, options, std::move(weighting))
-        .train(knowledge);
+    return detail::train<T>(study, rows, knowledge, options, std::move(weighting));
 }
 
 template <class T = float, TaskWeighting Weighting = Uniform>
@@ -25,7 +39,7 @@ Fit<T> extend_rows(const Model<T>& model, const Study& study, const Indices& row
     options.stages[1] = options.stages[0];
     require(options.stages[1].epochs > 0 || options.has_prior(),
             "a new task trains for the first stage's epochs, which cannot be 0");
-    return detail::EnsembleTraining<T, AnyWeighting>(study, rows, options, Uniform{}).extend(model);
+    return detail::train_more_tasks(model, study, rows, options);
 }
 
 template <class T>

@@ -144,17 +144,16 @@ private:
         Network<T>& network = prepared.member.network;
         const Indices training = study_.rows_of(task, rows.kept);
         const Indices validation = study_.rows_of(task, rows.held_out);
-        Betas betas = study_.cohort(task).betas.narrowed(probes);
+        const Betas betas = study_.cohort(task).betas.narrowed(probes);
         const Index place = std::ssize(network.classifiers);
         Scaling<T>& scaling = prepared.member.scalings[place];
         // The tape compares samples across strata, and would learn what was to be adjusted for.
-        TaskData<T>& data = prepared.data.emplace_back(
-            TaskData<T>{place,
-                        Feed<T>(std::move(betas), std::move(probes), scaling, setting.design, setting.samples,
-                                options_.execution),
-                        setting.scale.loss, study_.samples(training),
-                        setting.scale.scaled(study_.outcome(training)), study_.samples(validation),
-                        setting.scale.scaled(study_.outcome(validation)), !setting.has_strata});
+        TaskData<T>& data = prepared.data.emplace_back(TaskData<T>{
+            place,
+            Feed<T>(betas, std::move(probes), scaling, setting.design, setting.samples, options_.execution),
+            setting.scale.loss, study_.samples(training), setting.scale.scaled(study_.outcome(training)),
+            study_.samples(validation), setting.scale.scaled(study_.outcome(validation)),
+            !setting.has_strata});
         T& bias = network.add_classifier(random).layers.back().bias.values()[0];
         if (!prepared.start) {
             const double cases = sum(data.training_targets.values());

@@ -16,13 +16,9 @@ inline std::uint64_t digest_betas(const Betas& betas, const Indices& samples, co
         const Index width = std::min(BetaCodes::block_probes, betas.probe_count() - first);
         StateStream parts;
         for (Index j = 0; j < width; ++j) parts.write(betas.probes()[first + j]);
-        for (const Index sample : samples) {
-            if (betas.codes() != nullptr)
-                parts.write(digest({reinterpret_cast<const char*>(betas.codes()->at(sample, first)),
-                                    width * sizeof(BetaCode)}));
-            else
-                for (Index j = 0; j < width; ++j) parts.write(betas(sample, first + j));
-        }
+        for (const Index sample : samples)
+            parts.write(digest(
+                {reinterpret_cast<const char*>(betas.codes()->at(sample, first)), width * sizeof(BetaCode)}));
         blocks[block] = digest(parts.bytes());
         betas.release(first, first);
     });

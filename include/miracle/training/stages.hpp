@@ -202,6 +202,7 @@ private:
         const auto start = std::chrono::steady_clock::now();
         trainer_.begin_epoch();
         for (Index index = 0; index < steps; ++index) {
+            options_.execution.check_stop();
             const auto losses = trainer_.step(index, weights);
             if (!is_finite(losses.total)) diverged(stage, epoch);
             record.loss += share * losses.total;

@@ -69,6 +69,13 @@ inline Eigen::MatrixXf product_transposed(const View& a, const View& b) {
     return detail::multiply(detail::strided(a), detail::strided(b).transposed(),
                             {a.rows(), b.rows(), a.cols()}, {.threads = 1});
 }
+/// a aᵀ, of which only the lower triangle may be read.
+inline Eigen::MatrixXf lower_gram(const View& a) {
+    Eigen::MatrixXf c = Eigen::MatrixXf::Zero(a.rows(), a.rows());
+    kernels::add_dense_product({.threads = 1}, detail::strided(a), detail::strided(a).transposed(),
+                               {a.rows(), a.rows(), a.cols(), true}, c.data(), a.rows());
+    return c;
+}
 } // namespace single
 
 } // namespace miracle

@@ -23,6 +23,7 @@ struct ProductShape {
     Index rows;
     Index cols;
     Index inner;
+    bool is_upper = false; ///< only the entries from the diagonal on are needed; for one thread
 };
 
 namespace detail {
@@ -106,7 +107,8 @@ MIRACLE_KERNEL inline void multiply_blocks(Strided<T> a, Strided<T> b, ProductSh
                 const Index rows = std::min(block_rows, shape.rows - i0);
                 pack_rows(a.from(i0, k0), rows, inner, packed_a);
                 for (Index j = 0; j < cols; j += width)
-                    for (Index i = 0; i < rows; i += tile_rows)
+                    for (Index i = 0; i < rows && (!shape.is_upper || i0 + i < j0 + j + width);
+                         i += tile_rows)
                         multiply_tile<P>(
                             packed_a + i * packed_step<T>, packed_b + j * inner,
                             {std::min<Index>(tile_rows, rows - i), std::min(width, cols - j), inner},

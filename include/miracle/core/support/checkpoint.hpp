@@ -50,7 +50,14 @@ private:
         } else if constexpr (requires { value.data(); }) {
             auto size = static_cast<Index>(value.size());
             transfer(size);
-            if constexpr (requires { value.resize(size); }) value.resize(size);
+            if constexpr (requires { value.resize(size, size), value.cols(); }) {
+                Index rows = value.rows();
+                Index cols = value.cols();
+                (*this)(rows, cols);
+                value.resize(rows, cols);
+            } else if constexpr (requires { value.resize(size); }) {
+                value.resize(size);
+            }
             if (size != static_cast<Index>(value.size())) fail("the checkpoint does not fit this run");
             if constexpr (std::is_arithmetic_v<std::remove_pointer_t<decltype(value.data())>>)
                 copy(value.data(), size * sizeof(*value.data()));

@@ -37,12 +37,22 @@ inline InstructionSet widest_instruction_set() {
     return InstructionSet::portable;
 }
 
+/// What a job throws once its Execution's `stop` is set.
+struct Stopped : std::runtime_error {
+    Stopped() : std::runtime_error("the job was stopped") {}
+};
+
 /// Where work runs. The thread count never changes a result; the instruction set may round
 /// differently.
 struct Execution {
     int threads = 0; ///< 0: as many as OpenMP offers
     InstructionSet instructions = widest_instruction_set();
-    Index parallel_work = 200'000; ///< a loop of fewer multiply-adds runs on one thread
+    Index parallel_work = 200'000;           ///< a loop of fewer multiply-adds runs on one thread
+    const std::atomic<bool>* stop = nullptr; ///< another thread may set it, to end the job early
+
+    void check_stop() const {
+        if (stop != nullptr && *stop) throw Stopped();
+    }
 
     /// Threads for a loop of about `work` multiply-adds; 1 inside another parallel region.
     int workers([[maybe_unused]] Index work) const {
@@ -59,15 +69,43 @@ struct Execution {
     }
 };
 
+namespace detail {
+/// While other programs hold the cores, a short loop would mostly wait for its threads to be scheduled. So
+/// after such a wait, loops run on the calling thread alone for twenty times as long.
+class Crowding {
+public:
+    static bool has_passed(double now) { return now >= until().load(std::memory_order_relaxed); }
+
+    static void note_wait(double seconds, double now) {
+        if (seconds > 1e-3) until().store(now + std::min(0.2, 20 * seconds), std::memory_order_relaxed);
+    }
+
+private:
+    static std::atomic<double>& until() {
+        static std::atomic<double> time = 0;
+        return time;
+    }
+};
+} // namespace detail
+
 /// Calls body(item, worker) for each item in [0, count), worker < workers. It must not throw.
 /// A worker gets the same run of items every time, so it finds their data in its own cache.
 template <class Body>
 void parallel_for([[maybe_unused]] int workers, Index count, const Body& body) {
 #ifdef _OPENMP
-    if (workers > 1 && count > 1) {
-#pragma omp parallel for num_threads(workers) schedule(static)
-        for (Index item = 0; item < count; ++item) body(item, omp_get_thread_num());
-        return;
+    if (const double start = workers > 1 && count > 1 ? omp_get_wtime() : -1;
+        detail::Crowding::has_passed(start)) {
+        double last_begin = start;
+        double last_end = start;
+#pragma omp parallel num_threads(workers) reduction(max : last_begin, last_end)
+        {
+            last_begin = omp_get_wtime();
+#pragma omp for schedule(static) nowait
+            for (Index item = 0; item < count; ++item) body(item, omp_get_thread_num());
+            last_end = omp_get_wtime();
+        }
+        const double end = omp_get_wtime();
+        return detail::Crowding::note_wait(last_begin - start + end - last_end, end);
     }
 #endif
     for (Index item = 0; item < count; ++item) body(item, 0);
@@ -80,19 +118,26 @@ void parallel_jobs(const Execution& execution, Index count, const Job& job) {
     std::vector<std::exception_ptr> failures(count);
     std::atomic<bool> failed = false;
     std::atomic<Index> next = 0;
-    const int workers = execution.workers(execution.parallel_work);
-    parallel_for(workers, std::min<Index>(workers, count), [&](Index, int) {
+    const auto take_jobs = [&] {
         while (!failed) {
             const Index item = next++;
             if (item >= count) return;
             try {
+                execution.check_stop();
                 job(item);
             } catch (...) {
                 failures[item] = std::current_exception();
                 failed = true;
             }
         }
-    });
+    };
+#ifdef _OPENMP
+    if (const int workers = execution.workers(execution.parallel_work); workers > 1 && count > 1) {
+#pragma omp parallel num_threads(workers)
+        take_jobs();
+    }
+#endif
+    take_jobs(); // if no team did
     for (const auto& failure : failures)
         if (failure) std::rethrow_exception(failure);
 }
