@@ -88,5 +88,5 @@ def read_genes(path: Path) -> pd.DataFrame:
 
 
 def read_phenotypes(path: Path) -> pd.DataFrame:
-    """Reads a table of phenotypes, with PLINK's conventions where it has PLINK's layout. Its ids stay in their column."""
+    """Reads a table of phenotypes, with PLINK's conventions in PLINK's layout. Its ids stay in their column."""
     return frame_of(*_native.read_phenotypes(os.fsencode(path)))

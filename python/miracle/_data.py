@@ -61,7 +61,7 @@ class Cohort:
 
 def given_betas(betas: Any, probes: Iterable[str] | None) -> _native.Given | Path:
     if is_path(betas):
-        return os.fspath(betas)
+        return str(os.fspath(betas))
     if probes is None and not isinstance(betas, pd.DataFrame):
         raise ValueError("an array's columns have no names; give them as `probes`, or use a DataFrame")
     return _native.matrix(floats(betas), labels(row_names(betas)), labels(betas.columns if probes is None else probes))

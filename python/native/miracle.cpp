@@ -58,7 +58,8 @@ py::tuple contents(const Knowledge& knowledge) {
 }
 
 py::tuple read_knowledge(const std::string& annotation, const std::string& pathways) {
-    tools::Console console{.quiet = true};
+    tools::Console console;
+    console.quiet = true;
     const Knowledge knowledge{unlocked([&] {
         return std::make_shared<miracle::Knowledge>(
             miracle::io::read_knowledge(annotation, pathways, console.notes()));
@@ -67,7 +68,8 @@ py::tuple read_knowledge(const std::string& annotation, const std::string& pathw
 }
 
 py::tuple read_betas(const std::string& path, bool m_values) {
-    tools::Console console{.quiet = true};
+    tools::Console console;
+    console.quiet = true;
     const miracle::Betas betas = unlocked(
         [&] { return miracle::io::read_betas(path, {.m_values = m_values, .notes = console.notes()}); });
     py::array_t<float> values({betas.sample_count(), betas.probe_count()});

@@ -44,10 +44,7 @@ TEST_CASE("every operation matches finite differences", "[autodiff]") {
 
     MaskedLayer<double> masked(random_mask<double>(7, 6, 0.5, false, random), random);
     check_gradients({a}, masked.parameters(), [&](DoubleTape& tape, Vars x) { return masked(tape, x[0]); });
-    StreamedEncoder<double> encoder(random_mask<double>(6, 4, 0.6, false, random));
-    randomise<double>({&encoder.weights}, random);
-    check_gradients({a}, {&encoder.weights, &encoder.bias},
-                    [&](DoubleTape& tape, Vars x) { return encoder(tape, x[0]); });
+
     Perceptron<double> perceptron(6, {4, 3}, Activation::tanh, random);
     randomise(perceptron.weights(), random);
     check_gradients({a}, perceptron.weights(),

@@ -1,8 +1,9 @@
 #include "support/numerics.hpp"
 
 #include <miracle/core/layers/dense.hpp>
-#include <miracle/core/layers/masked.hpp>
+#include <miracle/core/layers/sliced.hpp>
 #include <miracle/data/batch.hpp>
+#include <miracle/data/passes.hpp>
 
 namespace {
 
@@ -99,16 +100,59 @@ Betas coded(const Eigen::MatrixXd& values) {
     return {codes, numbered(values.rows()), numbered(values.cols())};
 }
 
-template <class T, class Source>
-Matrix<T> materialise(const Source& source) {
-    Buffer<T> room(tile_rows * padded<T>(source.cols()));
-    Matrix<T> whole(source.rows(), source.cols());
-    for (Index first = 0; first < source.rows(); first += tile_rows) {
-        const Block<T> tile{room.data(), std::min(tile_rows, source.rows() - first), source.cols()};
-        source.fill(first, tile);
+/// rows × samples, from fill(first row, tile).
+template <class T, class Fill>
+Matrix<T> materialise(Index rows, Index samples, const Fill& fill) {
+    Buffer<T> room(tile_rows * padded<T>(samples));
+    Matrix<T> whole(rows, samples);
+    for (Index first = 0; first < rows; first += tile_rows) {
+        const Block<T> tile{room.data(), std::min(tile_rows, rows - first), samples};
+        fill(first, tile);
         whole.middleRows(first, tile.rows) = as_matrix(tile);
     }
     return whole;
+}
+
+/// Rows with no edge, one and several, on nodes with a few rows and with more than a slice holds.
+template <class T>
+std::shared_ptr<const Slices<T>> random_slices(Index rows, Index cols, bool binary, Random& random) {
+    std::vector<Eigen::Triplet<T>> edges;
+    for (Index row = 0; row < rows; ++row)
+        for (Index k = 0; k < std::array{1, 1, 2, 1, 0, 1, 1, 3, 1}[row % 9]; ++k)
+            edges.emplace_back(row,
+                               static_cast<Index>(std::pow(random.uniform(), 4) * static_cast<double>(cols)),
+                               binary ? 1 : random.uniform());
+    SparseMatrix<T> matrix(rows, cols);
+    matrix.setFromTriplets(edges.begin(), edges.end(), [](T first, T) { return first; });
+    return std::make_shared<const Slices<T>>(Mask<T>(matrix));
+}
+
+/// A batch of random betas, whose inputs are 2 (beta − ½).
+template <class T>
+struct RandomBatch {
+    Eigen::MatrixXd values;
+    Scaling<T> scaling;
+    std::optional<SlicedFeed<T>> feed;
+    Batch<T> batch{{}};
+
+    RandomBatch(const std::shared_ptr<const Slices<T>>& slices, Index samples, Random& random)
+        : values(random_betas(samples, slices->mask.rows(), random)), scaling(values.cols(), 0) {
+        std::ranges::fill(scaling.mean, T(0.5));
+        std::ranges::fill(scaling.factor, T(2));
+        const Indices all = sequence(values.cols());
+        feed.emplace(Feed<T>(coded(values), {all.begin(), all.end()}, scaling, Eigen::MatrixXd(samples, 0)),
+                     slices)
+            .keep(sequence(samples / 2), {});
+        for (Index i = 0; i < samples; ++i) batch.add(*feed, i);
+        batch.load();
+    }
+};
+
+/// Those of every_execution(), and more threads than there are parts of the work.
+std::vector<Execution> with_many_threads() {
+    std::vector<Execution> all = every_execution();
+    for (const int threads : {16, 64}) all.push_back({.threads = threads, .parallel_work = 0});
+    return all;
 }
 
 } // namespace
@@ -123,8 +167,6 @@ TEMPLATE_TEST_CASE("sparse and dense kernels equal plain loops", "[kernels]", fl
         // Rows longer than a chunk of edges, and very short ones in the transpose.
         const Mask<T> flat = random_mask<T>(9, 700, 0.45, binary, random);
         check_layer<T>(MaskedLayer<T>(flat), edges_of(flat, true), 700, batch, random);
-        const Mask<T> wide = random_mask<T>(2500, 23, 0.06, binary, random);
-        check_layer<T>(StreamedEncoder<T>(wide), edges_of(wide, false), 2500, batch, random);
     }
     check_layer<T>(MaskedLayer<T>(random_mask<T>(4, 3, 0, true, random)), {}, 3, batch, random);
     for (const auto& [inputs, outputs] :
@@ -135,19 +177,72 @@ TEMPLATE_TEST_CASE("sparse and dense kernels equal plain loops", "[kernels]", fl
     }
 }
 
+TEMPLATE_TEST_CASE("the sliced encoder equals a plain loop", "[kernels]", float, double) {
+    using T = TestType;
+    const Index samples = GENERATE(1, 7, 32, 129);
+    Random random(samples);
+    const auto slices = random_slices<T>(2500, 150, samples == 32, random);
+    SlicedEncoder<T> encoder(slices);
+    randomise<T>({&encoder.weights, &encoder.bias}, random);
+    const RandomBatch<T> given(slices, samples, random);
+    const Matrix<T> x = given.values.transpose().unaryExpr(
+        [](double beta) { return T(is_missing(beta) ? 0 : 2 * beta - 1); });
+    const Matrix<T> dy = random_matrix<T>(150, samples, random);
+    const MaskedLayer<T> plain = encoder.unsliced();
+    const Results<double> want = by_plain_loops(edges_of(plain.mask(), true), plain, x, dy);
+    const std::vector<int> order = slices->mask.transposed_order();
+    Results<T> on_one_thread;
+    for (const Execution& execution : with_many_threads()) {
+        encoder.weights.gradient().setZero();
+        encoder.bias.gradient().setZero();
+        Tape<T> tape(execution);
+        const Var<T> y = encoder(tape, given.batch.whole());
+        tape.backward(multiply(tape, y, tape.constant(dy)));
+        const Results<T> got{
+            y.matrix(), {}, encoder.weights.gradient()(slices->edge_places)(order), encoder.bias.gradient()};
+        CHECK(largest_difference(got.y, want.y) < tolerance<T>);
+        CHECK(largest_difference(got.dw, want.dw) < tolerance<T>);
+        CHECK(largest_difference(got.db, want.db) < tolerance<T>);
+        if (execution.threads == 1) on_one_thread = got;
+        else CHECK((got == on_one_thread));
+    }
+}
+
+TEST_CASE("the site layers' work at an array's size divides evenly", "[kernels]") {
+    Random random(1);
+    const auto slices = random_slices<float>(480'000, 20'000, true, random);
+    const kernels::Csr<float> loose = slices->loose.csr();
+    const auto largest_part = [](Index count, const auto& cost_before, Index parts) {
+        Index most = 0;
+        for (Index part = 0; part < parts; ++part)
+            most = std::max(most, cost_before(kernels::part_begin(count, cost_before, part + 1, parts)) -
+                                      cost_before(kernels::part_begin(count, cost_before, part, parts)));
+        return static_cast<double>(most * parts) / static_cast<double>(cost_before(count));
+    };
+    for (const auto& [parts, limit] : {std::pair{16, 1.1}, {64, 1.3}}) {
+        CHECK(largest_part(
+                  slices->groups(), [&](Index group) { return slices->cost_before(group); }, parts) < limit);
+        CHECK(largest_part(
+                  loose.rows, [&](Index row) { return loose.cost_before(row); }, parts) < 1.01);
+    }
+    CHECK(slices->places() < 485'000);
+}
+
 TEMPLATE_TEST_CASE("the fused decoder equals a plain loop and ignores missing betas", "[kernels]", float,
                    double) {
     using T = TestType;
     const Index batch_size = GENERATE(1, 7, 32, 129);
     constexpr Index sites = 2200;
     Random random(batch_size);
-    const Mask<T> mask = random_mask<T>(sites, 17, 0.08, batch_size == 32, random);
-    StreamedDecoder<T> decoder(mask);
-    randomise<T>({&decoder.weights, &decoder.bias}, random);
-    const Matrix<T> h = random_matrix<T>(17, batch_size, random);
-    const Eigen::MatrixXd values = random_betas(batch_size, sites, random);
+    const auto slices = random_slices<T>(sites, 150, batch_size == 32, random);
+    SlicedDecoder<T> sliced(slices);
+    randomise<T>({&sliced.weights, &sliced.bias}, random);
+    const MaskedLayer<T> decoder = sliced.unsliced();
+    const Matrix<T> h = random_matrix<T>(150, batch_size, random);
+    const RandomBatch<T> given(slices, batch_size, random);
+    const Eigen::MatrixXd& values = given.values;
 
-    const std::vector<Edge> edges = edges_of(mask, true);
+    const std::vector<Edge> edges = edges_of(slices->mask, true);
     Matrix<T> slopes = Matrix<T>::Zero(sites, batch_size);
     const Eigen::MatrixXd logits = by_plain_loops(edges, decoder, h, slopes).y;
     double squares = 0;
@@ -162,22 +257,17 @@ TEMPLATE_TEST_CASE("the fused decoder equals a plain loop and ignores missing be
         }
     const Results<double> want = by_plain_loops(edges, decoder, h, slopes);
 
-    const Betas betas = coded(values);
-    const Indices all = sequence(sites);
-    const Scaling<T> scaling(sites, 0);
-    const Feed<T> feed(betas, {all.begin(), all.end()}, scaling, Eigen::MatrixXd(batch_size, 0));
     Results<T> on_one_thread;
-    for (const Execution& execution : every_execution()) {
-        Batch<T> batch(execution);
-        for (Index i = 0; i < batch_size; ++i) batch.add(feed, i);
-        decoder.weights.gradient().setZero();
-        decoder.bias.gradient().setZero();
+    for (const Execution& execution : with_many_threads()) {
+        sliced.weights.gradient().setZero();
+        sliced.bias.gradient().setZero();
         Tape<T> tape(execution);
         const Var<T> in = tape.input(h);
-        const Var<T> error = decoder.squared_error(tape, in, batch.targets());
+        const Var<T> error = sliced.squared_error(tape, in, given.batch.targets());
         tape.backward(weighted_sum(tape, std::array{Term<T>{error, observed}}));
-        const Results<T> got{error.matrix(), tape.gradient(in), decoder.weights.gradient(),
-                             decoder.bias.gradient()};
+        const Results<T> got{error.matrix(), tape.gradient(in),
+                             sliced.weights.gradient()(slices->edge_places),
+                             sliced.bias.gradient()(slices->row_places)};
         CHECK(error.scalar() == Approx(squares / observed).epsilon(tolerance<T>));
         CHECK(largest_difference(got.dx, want.dx) < tolerance<T>);
         CHECK(largest_difference(got.dw, want.dw) < tolerance<T>);
@@ -212,16 +302,32 @@ TEMPLATE_TEST_CASE("a batch imputes, adjusts and scales as it gathers", "[kernel
                                         scaling.slopes(j, 1) * design(i, 1);
                 want(j, i) = std::clamp((values(i, sites[j]) - expected) * scaling.factor[j], -8.0, 8.0);
             }
+    const auto slices = random_slices<T>(want.rows(), 40, true, random);
     for (const Betas& betas : {coded(values), Betas::view(values, numbered(samples), numbered(probes))})
         for (const Execution& execution : every_execution()) {
             const Feed<T> feed(betas, sites, scaling, design);
+            const SiteTiles<T> tiles(feed, sequence(samples), execution);
+            CHECK(largest_difference(
+                      materialise<T>(want.rows(), samples,
+                                     [&](Index first, Block<T> tile) { tiles.fill(first, tile); }),
+                      want) < tolerance<T>);
+
+            const SlicedFeed<T> sliced(feed, slices);
             Batch<T> batch(execution);
-            for (Index i = 0; i < samples; ++i) batch.add(feed, i, random.bits());
-            const Matrix<T> whole = materialise<T>(batch.inputs());
+            for (Index i = 0; i < samples; ++i) batch.add(sliced, i, random.bits());
+            batch.load();
+            const auto inputs = [&]() -> Matrix<T> {
+                return materialise<T>(slices->places(), samples, [&](Index first, Block<T> tile) {
+                    kernels::dispatch<T>(execution.instructions, [&]<class P>() MIRACLE_KERNEL {
+                        kernels::read_tile<P>(batch.inputs(), first, tile);
+                    });
+                })(slices->row_places, every);
+            };
+            const Matrix<T> whole = inputs();
             CHECK(largest_difference(whole, want) < tolerance<T>);
             if (samples < 129) continue;
             batch.draw_dropout(0.25, random);
-            const Matrix<T> thinned = materialise<T>(batch.inputs());
+            const Matrix<T> thinned = inputs();
             CHECK(double((thinned.array() != 0).count()) / double((whole.array() != 0).count()) ==
                   Approx(0.75).margin(0.015));
             CHECK(thinned.cwiseAbs().sum() / whole.cwiseAbs().sum() == Approx(1).margin(0.03));

@@ -75,10 +75,12 @@ TEST_CASE("the whole model matches finite differences", "[miracle]") {
     std::ranges::fill(scaling.factor, 3);
     scaling.gate = scaling.mean;
     const Indices sites = sequence(14);
-    const Feed<double> feed(betas, {sites.begin(), sites.end()}, scaling, Eigen::MatrixXd(5, 0));
+    const SlicedFeed<double> feed({betas, {sites.begin(), sites.end()}, scaling, Eigen::MatrixXd(5, 0)},
+                                  network.to_genes.slices());
     Batch<double> batch({});
     batch.draw_dropout(0.3, random);
     for (Index i = 0; i < 5; ++i) batch.add(feed, i, random.bits());
+    batch.load();
 
     check_gradients({}, network.parameters(), [&](Tape<double>& tape, const auto&) {
         Random noise(1);

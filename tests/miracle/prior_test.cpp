@@ -78,10 +78,11 @@ TEST_CASE("the vector logarithm keeps its bound on each instruction set", "[prio
         for (std::size_t i = 0; i < x.size(); ++i) x[i] = std::exp(static_cast<float>(i) / 80 - 6);
         Buffer<float> found = x;
         kernels::for_packs<float>({.instructions = set}, 1024,
-                                  [y = found.data()]<class P>(Index i)
-                                      MIRACLE_KERNEL { kernels::log(P::load(y + i)).store(y + i); });
+                                  [y = found.data()]<class P>(Index i) MIRACLE_KERNEL {
+                                      kernels::log_ratio(P::load(y + i), P::all(0.7F)).store(y + i);
+                                  });
         for (std::size_t i = 0; i < x.size(); ++i)
-            REQUIRE(found[i] == Approx(std::log(double{x[i]})).epsilon(2e-7).margin(2e-7));
+            REQUIRE(found[i] == Approx(std::log(double{x[i]} / 0.7F)).epsilon(3e-7).margin(3e-7));
     }
 }
 

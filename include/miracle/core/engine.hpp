@@ -6,7 +6,7 @@
 #include <miracle/core/autodiff/loss.hpp>
 #include <miracle/core/layers/dense.hpp>
 #include <miracle/core/layers/masked.hpp>
-#include <miracle/core/layers/streamed.hpp>
+#include <miracle/core/layers/sliced.hpp>
 #include <miracle/core/optimisers/adam.hpp>
 #include <miracle/core/optimisers/plateau.hpp>
 #include <miracle/core/optimisers/sgd.hpp>

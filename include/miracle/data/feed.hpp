@@ -8,13 +8,6 @@ namespace miracle {
 template <class T>
 class Feed {
 public:
-    /// Where a tile's codes lie.
-    struct Tile {
-        BetaCodes::Column start; ///< empty if the first site is absent
-        bool is_adjacent = false;
-        bool is_in_place = false; ///< a whole tile of codes follows `start`
-    };
-
     /// `probes` gives each of the model's sites in `betas`, or -1; `design` is all its samples × covariates.
     /// Only `samples` may be read through it.
     Feed(const Betas& betas, std::vector<int> probes, const Scaling<T>& scaling, Eigen::MatrixXd design,
@@ -22,17 +15,7 @@ public:
         : betas_(betas.encoded(execution)), scaling_(&scaling), probes_(std::move(probes)),
           design_(std::move(design)),
           reading_(scaling.is_levelled ? levelled_reading(execution, betas_, samples, probes_, scaling)
-                                       : Reading{scaling.is_logit}) {
-        for (Index first = 0; first < sites(); first += tile_rows) {
-            const auto run = ProbeRun::of(&probes_[first], std::min(tile_rows, sites() - first));
-            Tile& tile = tiles_.emplace_back();
-            tile.is_adjacent = run.is_adjacent;
-            if (probes_[first] < 0) continue;
-            tile.start = betas_.codes()->column(probes_[first]);
-            tile.is_in_place = run.is_adjacent && run.count == tile_rows;
-        }
-        tiles_.emplace_back();
-    }
+                                       : Reading{scaling.is_logit}) {}
 
     Index sites() const { return std::ssize(probes_); }
     const Betas& betas() const { return betas_; }
@@ -41,34 +24,40 @@ public:
     const Eigen::MatrixXd& design() const { return design_; }
     const Reading& reading() const { return reading_; }
 
-    /// For training: sample i goes through gates[gate_of[i]], which must not have seen its label.
-    void cross_fit(std::vector<Buffer<T>> gates, Indices gate_of) {
-        gates_ = std::move(gates);
-        gate_of_ = std::move(gate_of);
+    /// Turns `count` of a sample's codes into inputs. They stand from `first` on in `order`, which is the
+    /// scaling or a rearranged copy. `weights` multiply them, unless null.
+    template <class P>
+    MIRACLE_KERNEL void scale(Index sample, const BetaCode* codes, const Scaling<T>& order, Index first,
+                              Index count, const T* weights, T* out) const {
+        const T* mean = order.mean.data() + first;
+        const T* const factor = order.factor.data() + first;
+        for (Index k = 0; k < order.slopes.cols(); ++k, mean = out) {
+            const P covariate = P::all(static_cast<T>(design_(sample, k)));
+            const T* const slopes = &order.slopes(first, k);
+            for (Index j = 0; j < count; j += P::size)
+                kernels::multiply_add(P::load(slopes + j), covariate, P::load(mean + j)).store(out + j);
+        }
+        const auto write = [&](const auto& value_of) MIRACLE_KERNEL {
+            for (Index j = 0; j < count; j += P::size) {
+                const P beta = Betas::decode<P>(codes + j);
+                const P scaled = kernels::clamp((value_of(beta) - P::load(mean + j)) * P::load(factor + j),
+                                                -Scaling<T>::input_limit, Scaling<T>::input_limit);
+                kernels::unless_above(weights != nullptr ? scaled * P::load(weights + j) : scaled, beta,
+                                      T(missing_above))
+                    .store(out + j);
+            }
+        };
+        if (!reading_.is_logit) return write([](const P& beta) MIRACLE_KERNEL { return beta; });
+        write([level = reading_.level(sample)](const P& beta)
+                  MIRACLE_KERNEL { return levelled_logit(beta, level); });
     }
-    const T* gate(Index sample) const {
-        return (gates_.empty() ? scaling_->gate : gates_[gate_of_[sample]]).data();
-    }
-
-    T covariate(Index sample, Index k) const { return static_cast<T>(design_(sample, k)); }
-
-    /// The probes of the tile that starts at site `first`.
-    ProbeRun run(Index first) const {
-        return {&probes_[first], std::min(tile_rows, sites() - first), tile(first).is_adjacent};
-    }
-
-    /// An empty tile follows the last.
-    const Tile& tile(Index first) const { return tiles_[static_cast<std::size_t>(first) / tile_rows]; }
 
 private:
     Betas betas_;
     const Scaling<T>* scaling_;
     std::vector<int> probes_;
-    std::vector<Tile> tiles_;
     Eigen::MatrixXd design_;
     Reading reading_;
-    std::vector<Buffer<T>> gates_;
-    Indices gate_of_;
 };
 
 } // namespace miracle

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/core/kernels/math.hpp>
+#include <miracle/core/kernels/slices.hpp>
 
 namespace miracle {
 
@@ -17,14 +17,13 @@ struct Level {
     float shift = 0; ///< the sample's mean difference from the reference, which those two take out
 };
 
-/// multiplier · logit(beta) / logit_unit + offset. A gap gives some finite number.
+/// multiplier · logit(beta) / logit_unit + offset. A gap gives any bits.
 template <class P>
 MIRACLE_KERNEL inline P levelled_logit(const P& beta, Level level) {
     using T = typename P::Scalar;
-    const P bounded = kernels::clamp(beta, 0, 1);
-    const P odds = (bounded + T(logit_margin)) / (P::all(T(1 + logit_margin)) - bounded);
-    return kernels::multiply_add(kernels::log(odds), P::all(level.multiplier / T(logit_unit)),
-                                 P::all(level.offset));
+    return kernels::multiply_add(
+        kernels::log_ratio(beta + T(logit_margin), P::all(T(1 + logit_margin)) - beta),
+        P::all(level.multiplier / T(logit_unit)), P::all(level.offset));
 }
 
 /// The scale on which a pass reads betas.

@@ -1,34 +1,66 @@
 #pragma once
 
 #include <miracle/core/algebra/products.hpp>
-#include <miracle/data/batch.hpp>
+#include <miracle/core/autodiff/tape.hpp>
+#include <miracle/data/feed.hpp>
 
 // Passes over a task's scaled sites, as the network sees them, without holding them all.
 namespace miracle {
 
-/// Calls visit(first, batch) for runs of `samples`, each on a fresh tape.
-template <class T, class Visit>
-void for_batches(Tape<T>& tape, const Feed<T>& feed, const Indices& samples, const Visit& visit) {
-    constexpr Index run = 32;
-    Batch<T> batch(tape.execution());
-    for (Index first = 0; first < std::ssize(samples); first += run) {
-        batch.clear();
-        for (Index i = first; i < std::min(first + run, std::ssize(samples)); ++i)
-            batch.add(feed, samples[i]);
-        tape.reset();
-        visit(first, batch);
+/// Some samples' sites, in the model's own order, a tile at a time. The feed must outlive it.
+template <class T>
+class SiteTiles {
+public:
+    /// With `are_scaled` false, it gives the betas themselves.
+    SiteTiles(const Feed<T>& feed, Indices samples, const Execution& execution, bool are_scaled = true)
+        : feed_(feed), samples_(std::move(samples)), instructions_(execution.instructions),
+          are_scaled_(are_scaled) {}
+
+    Index samples() const { return std::ssize(samples_); }
+
+    /// `first` is a multiple of tile_rows, and the tile has room for that many rows.
+    void fill(Index first, Block<T> tile) const {
+        const ProbeRun run = ProbeRun::of(&feed_.probes()[first], tile.rows);
+        const bool has_next = first + tile_rows < feed_.sites() && feed_.probes()[first + tile_rows] >= 0;
+        const Reader reader{this, run,
+                            has_next ? feed_.betas().codes()->column(feed_.probes()[first + tile_rows])
+                                     : BetaCodes::Column{}};
+        kernels::dispatch<T>(instructions_,
+                             [&]<class P>() MIRACLE_KERNEL { kernels::read_tile<P>(reader, first, tile); });
     }
-}
+
+private:
+    struct Reader {
+        const SiteTiles* tiles;
+        ProbeRun run;
+        BetaCodes::Column next;
+
+        template <class P>
+        MIRACLE_KERNEL void read(Index column, Index first, Index count, T* out) const {
+            if (column >= tiles->samples()) return void(std::fill_n(out, count, T{0}));
+            const Feed<T>& feed = tiles->feed_;
+            const Index sample = tiles->samples_[column];
+            kernels::prefetch_range(next.at(sample), 0, tile_rows);
+            if (!tiles->are_scaled_) return feed.betas().template read<P>(sample, run, out);
+            std::array<BetaCode, tile_rows> room;
+            feed.template scale<P>(sample, feed.betas().codes(sample, run, room), feed.scaling(), first,
+                                   count, nullptr, out);
+        }
+    };
+
+    const Feed<T>& feed_;
+    Indices samples_;
+    InstructionSet instructions_;
+    bool are_scaled_;
+};
 
 /// The matrix X of some samples × sites. The feed must outlive it.
 class SiteMatrix {
 public:
     SiteMatrix(const Feed<float>& feed, const Indices& samples, const Execution& execution)
-        : batch_(execution), sites_(feed.sites()), execution_(execution) {
-        for (const Index sample : samples) batch_.add(feed, sample);
-    }
+        : tiles_(feed, samples, execution), sites_(feed.sites()), execution_(execution) {}
 
-    Index samples() const { return batch_.size(); }
+    Index samples() const { return tiles_.samples(); }
     Index sites() const { return sites_; }
 
     /// Calls visit(first site, columns of X) for runs of sites, from several threads.
@@ -73,7 +105,9 @@ public:
 private:
     static constexpr Index run = 4 * tile_rows;
 
-    Index shares() const { return std::min<Index>(16, divide_up(sites_, run)); }
+    Index shares() const {
+        return std::clamp<Index>(sites_ / (4 * run), std::min<Index>(4, divide_up(sites_, run)), 64);
+    }
 
     void for_shares(const std::function<void(Index, Index, const single::View&)>& visit) const {
         const Index runs = divide_up(sites_, run);
@@ -82,7 +116,7 @@ private:
             for (Index r = runs * share / shares(); r < runs * (share + 1) / shares(); ++r) {
                 const Block<float> block{room.data(), std::min(run, sites_ - r * run), samples()};
                 for (Index k = 0; k < block.rows; k += tile_rows)
-                    batch_.whole().fill(r * run + k, block.slice(k, std::min(k + tile_rows, block.rows)));
+                    tiles_.fill(r * run + k, block.slice(k, std::min(k + tile_rows, block.rows)));
                 visit(share, r * run,
                       Eigen::Map<const Eigen::MatrixXf, 0, Eigen::OuterStride<>>(
                           block.data, block.cols, block.rows, Eigen::OuterStride<>(block.stride())));
@@ -90,7 +124,7 @@ private:
         });
     }
 
-    Batch<float> batch_;
+    SiteTiles<float> tiles_;
     Index sites_;
     Execution execution_;
 };
@@ -103,16 +137,12 @@ template <class T>
 Eigen::MatrixXf telling_sites(const Feed<T>& feed, const Indices& samples, const Execution& execution) {
     const Indices firsts = telling_tiles(feed.sites());
     Eigen::MatrixXf x = Eigen::MatrixXf::Zero(tile_rows * std::ssize(firsts), std::ssize(samples));
-    Tape<T> tape(execution);
-    for_batches(tape, feed, samples, [&](Index start, const Batch<T>& batch) {
-        const Block<T> room = tape.block(tile_rows, batch.size());
-        for (Index t = 0; t < std::ssize(firsts); ++t) {
-            const Block<T> tile = room.slice(0, std::min(tile_rows, feed.sites() - firsts[t]));
-            batch.whole().fill(firsts[t], tile);
-            for (Index i = 0; i < tile.cols; ++i)
-                for (Index site = 0; site < tile.rows; ++site)
-                    x(t * tile_rows + site, start + i) = static_cast<float>(tile(site, i));
-        }
+    const SiteTiles<T> tiles(feed, samples, execution);
+    parallel_jobs(execution, std::ssize(firsts), [&](Index t) {
+        Buffer<T> room(tile_rows * padded<T>(x.cols()));
+        const Block<T> tile{room.data(), std::min(tile_rows, feed.sites() - firsts[t]), x.cols()};
+        tiles.fill(firsts[t], tile);
+        x.middleRows(t * tile_rows, tile.rows) = as_matrix(tile).template cast<float>();
     });
     return x;
 }

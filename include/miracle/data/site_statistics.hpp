@@ -1,12 +1,15 @@
 #pragma once
 
-#include <miracle/core/layers/streamed.hpp>
+#include <miracle/core/autodiff/parameter.hpp>
 #include <miracle/core/statistics/adjustment.hpp>
 #include <miracle/core/statistics/metrics.hpp>
 #include <miracle/data/betas.hpp>
 #include <miracle/data/logits.hpp>
 
 namespace miracle {
+
+/// The sites that a pass takes at a time.
+inline constexpr Index tile_rows = kernels::tile_places;
 
 /// Per site, over some samples of one cohort.
 struct SiteStatistics {

@@ -27,27 +27,34 @@ void attribute_member(Tape<T>& tape, const Member<T>& member, const Feed<T>& fee
                       double scale, Attribution& out) {
     constexpr Index points = 63; // even ones end the steps; odd ones are their middles
     tape.reset();
-    Batch<T> batch(tape.execution());
-    batch.add(feed, sample);
+    const SiteTiles<T> tiles(feed, {sample}, tape.execution());
     Vector<T> input(feed.sites());
     const Block<T> room = tape.block(tile_rows, 1);
     for (Index first = 0; first < feed.sites(); first += tile_rows) {
         const Block<T> tile = room.slice(0, std::min(tile_rows, feed.sites() - first));
-        batch.whole().fill(first, tile);
+        tiles.fill(first, tile);
         input.segment(first, tile.rows) = as_matrix(tile).col(0);
     }
     const Var<T> x = tape.input(input.lazyProduct(Vector<T>::LinSpaced(points, 0, 1).transpose()));
     const Network<T>& network = member.network;
-    const Var<T> h = network.genes(tape, x);
-    std::vector<typename Network<T>::Nodes> channels{{h, network.to_mean(tape, h)}};
+    struct Channel {
+        Var<T> genes;
+        Var<T> pathways;
+    };
+    const MaskedLayer<T> to_genes = network.to_genes.unsliced();
+    const MaskedLayer<T> to_sums =
+        network.heads[task] ? network.evidence->to_genes.unsliced() : MaskedLayer<T>();
+    const Var<T> h = activate(tape, network.architecture.activation, to_genes(tape, x));
+    std::vector<Channel> channels{{h, network.to_mean(tape, h)}};
+    const auto add_up = [&](Var<T> sites) {
+        const Var<T> sums = to_sums(tape, sites);
+        return channels.emplace_back(Channel{sums, network.evidence->to_pathways(tape, sums)}).pathways;
+    };
     typename Network<T>::Bottleneck pathways{channels[0].pathways};
     if (network.heads[task]) {
-        const Eigen::Map<const Vector<T>> gate(feed.gate(sample), feed.sites());
-        pathways.gated = channels
-                             .emplace_back(network.add_up(
-                                 tape, multiply(tape, x, tape.constant(gate.replicate(1, points)))))
-                             .pathways;
-        pathways.plain = channels.emplace_back(network.add_up(tape, x)).pathways;
+        const Eigen::Map<const Vector<T>> gate(feed.scaling().gate.data(), feed.sites());
+        pathways.gated = add_up(multiply(tape, x, tape.constant(gate.replicate(1, points))));
+        pathways.plain = add_up(x);
     }
     const Var<T> score = network.score(tape, pathways, task);
     tape.backward(score);

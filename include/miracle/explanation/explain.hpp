@@ -44,7 +44,7 @@ inline Differences find_differences(const Study& study, const Knowledge& knowled
                            take(study.sites(), select_sites(logits, 0)), knowledge, options.ontology)),
                        {}};
     const Ontology& nodes = *result.ontology;
-    const Indices sites = NameIndex(study.sites()).find_all(nodes.sites);
+    const Indices sites = positions_in(study.sites(), nodes.sites);
     const SiteSets sets(nodes);
     const detail::Loci loci(nodes, sets);
 

@@ -19,7 +19,7 @@ struct PathwayParts {
         if (rows.size() < 2) return found;
         const Request<T> request = model.request(
             cohort.betas, {{cohort.name}, study.samples(rows), cohort.covariates, 0, execution, {}, false});
-        request.for_each([&](Tape<T>& tape, const Member<T>& member, const Feed<T>& feed, Index) {
+        request.for_each([&](Tape<T>& tape, const Member<T>& member, const SlicedFeed<T>& feed, Index) {
             Eigen::MatrixXd parts = Eigen::MatrixXd::Zero(std::ssize(rows), member.network.pathways());
             for_batches(tape, feed, request.samples, [&](Index first, const Batch<T>& batch) {
                 typename Network<T>::Bottleneck pathways{member.network.embed(tape, batch.whole())};

@@ -74,13 +74,25 @@ inline std::shared_ptr<const Ontology> read_ontology(const Archive& in, const Js
     return ontology;
 }
 
+/// A file holds weights in their mask's order. This calls visit(key, name, parameter, places), where `places`
+/// are the file's values among the parameter's, or null if they are the same.
 template <class AnyNetwork, class Visit>
-void for_each_layer(AnyNetwork& network, const Visit& visit) {
-    visit("to_genes", network.to_genes);
-    visit("to_mean", network.to_mean);
-    visit("to_log_variance", network.to_log_variance);
-    visit("from_pathways", network.from_pathways);
-    visit("to_sites", network.to_sites);
+void for_each_parameter(AnyNetwork& network, const Visit& visit) {
+    const auto& slices = *network.to_genes.slices();
+    const auto visit_layer = [&](const char* key, auto& layer, const std::vector<int>* edges = nullptr,
+                                 const std::vector<int>* rows = nullptr) {
+        visit(key, "weights", layer.weights, edges);
+        visit(key, "bias", layer.bias, rows);
+    };
+    if (network.evidence) {
+        visit("evidence", "to_genes", network.evidence->to_genes.weights, &slices.edge_places);
+        visit("evidence", "to_pathways", network.evidence->to_pathways.weights, nullptr);
+    }
+    visit_layer("to_genes", network.to_genes, &slices.edge_places);
+    visit_layer("to_mean", network.to_mean);
+    visit_layer("to_log_variance", network.to_log_variance);
+    visit_layer("from_pathways", network.from_pathways);
+    visit_layer("to_sites", network.to_sites, &slices.edge_places, &slices.row_places);
 }
 
 /// With its shape, which an array alone does not have.
@@ -214,14 +226,11 @@ Json write_member(ArchiveWriter& out, const Member<T>& member) {
                                      {"slopes", out.array(Matrix<T>(scaling.slopes.topRows(sites)))}});
     for (std::size_t task = 0; task < member.scalings.size(); ++task)
         write_task_parts(out, member, task, entry["scalings"][task]);
-    if (const auto& evidence = member.network.evidence)
-        entry["evidence"] = {{"to_genes", out.array(evidence->to_genes.weights.values())},
-                             {"to_pathways", out.array(evidence->to_pathways.weights.values())}};
-    const auto write_layer = [&](const char* key, const auto& layer) {
-        entry[key] = {{"weights", out.array(layer.weights.values())},
-                      {"bias", out.array(layer.bias.values())}};
-    };
-    for_each_layer(member.network, write_layer);
+    for_each_parameter(member.network, [&](const char* key, const char* part, const Parameter<T>& parameter,
+                                           const std::vector<int>* places) {
+        entry[key][part] = places != nullptr ? out.array(Vector<T>(parameter.values()(*places)))
+                                             : out.array(parameter.values());
+    });
     for (const auto& classifier : member.network.classifiers)
         entry["classifiers"].push_back(write_perceptron(out, classifier));
     return entry;
@@ -234,16 +243,14 @@ Member<T> read_member(const Archive& in, const Json& entry, const std::shared_pt
                              enumerator<Activation>(entry.at("activation"), activation_names)};
     Member<T> member{ontology, {}, Network<T>(*ontology, shape)};
     const Index sites = std::ssize(ontology->sites);
-    for_each_layer(member.network, [&](const char* key, auto& layer) {
-        in.fill(entry.at(key).at("weights"), layer.weights.values());
-        in.fill(entry.at(key).at("bias"), layer.bias.values());
+    if (entry.contains("evidence")) member.network.add_evidence_layers();
+    for_each_parameter(member.network, [&](const char* key, const char* part, Parameter<T>& parameter,
+                                           const std::vector<int>* places) {
+        if (places == nullptr) return in.fill(entry.at(key).at(part), parameter.values());
+        Vector<T> stored(places->size());
+        in.fill(entry.at(key).at(part), stored);
+        parameter.values()(*places) = stored;
     });
-    if (entry.contains("evidence")) {
-        member.network.add_evidence_layers();
-        in.fill(entry.at("evidence").at("to_genes"), member.network.evidence->to_genes.weights.values());
-        in.fill(entry.at("evidence").at("to_pathways"),
-                member.network.evidence->to_pathways.weights.values());
-    }
     for (std::size_t task = 0; task < tasks.size(); ++task) {
         const Json& stored = entry.at("scalings").at(task);
         const std::vector<T> slopes = in.numbers<T>(stored.at("slopes"));

@@ -49,7 +49,7 @@ void refuse_zeros_for_gaps(const Member<T>& member, const Betas& betas, const Pa
     Indices some;
     for (Index site = 0; site < std::ssize(sites); site += divide_up(std::ssize(sites), 2000))
         some.push_back(site);
-    const Indices probes = NameIndex(betas.probes()).find_all(take(sites, some));
+    const Indices probes = positions_in(betas.probes(), take(sites, some));
     const auto is_far = [&](Index site) {
         return std::ranges::all_of(member.scalings,
                                    [&](const Scaling<T>& scaling) {

@@ -2,7 +2,7 @@
 
 #include <miracle/core/layers/dense.hpp>
 #include <miracle/core/layers/masked.hpp>
-#include <miracle/core/layers/streamed.hpp>
+#include <miracle/core/layers/sliced.hpp>
 
 namespace miracle {
 
@@ -11,10 +11,10 @@ namespace miracle {
 /// and have no biases.
 template <class T>
 struct EvidenceLayers {
-    StreamedEncoder<T> to_genes;
+    SlicedEncoder<T> to_genes;
     MaskedLayer<T> to_pathways;
 
-    EvidenceLayers(const Mask<T>& site_gene, const Mask<T>& pathway_gene)
+    EvidenceLayers(const std::shared_ptr<const Slices<T>>& site_gene, const Mask<T>& pathway_gene)
         : to_genes(site_gene), to_pathways(pathway_gene) {
         for (auto* weights : parameters()) weights->values().setOnes();
         to_genes.bias.freeze();
@@ -32,8 +32,7 @@ struct EvidenceLayers {
             of_genes[gene] += to_pathways.mask().csr().scaled(to_pathways.weights.values()[edge], edge);
         });
         to_genes.mask().for_each_edge([&](Index edge, Index site, Index gene) {
-            of_sites[site] +=
-                of_genes[gene] * to_genes.mask().csr().scaled(to_genes.weights.values()[edge], edge);
+            of_sites[site] += of_genes[gene] * to_genes.mask().csr().scaled(to_genes.weight(edge), edge);
         });
         return of_sites;
     }

@@ -33,9 +33,16 @@ std::vector<double> column_degrees(const Mask<T>& mask) {
 
 /// Sets each edge's weight to value(row, column).
 template <class T, class Value>
-void set_weights(Parameter<T>& weights, const Mask<T>& mask, const Value& value) {
-    mask.for_each_edge([&](Index edge, Index row, Index column) {
-        weights.values()[edge] = static_cast<T>(value(row, column));
+void set_weights(MaskedLayer<T>& layer, const Value& value) {
+    layer.mask().for_each_edge([&](Index edge, Index row, Index column) {
+        layer.weights.values()[edge] = static_cast<T>(value(row, column));
+    });
+}
+
+template <class T, class Value>
+void set_weights(SlicedLayer<T>& layer, const Value& value) {
+    layer.mask().for_each_edge([&](Index edge, Index row, Index column) {
+        layer.weight(edge) = static_cast<T>(value(row, column));
     });
 }
 } // namespace detail
@@ -53,16 +60,16 @@ void initialise_autoencoder(Network<T>& network, const std::vector<Scaling<T>>& 
     const auto draw = [&] { return start == Start::random ? random.normal() : 1.0; };
 
     // Genes start in the near-linear part of tanh. A gene in many pathways is shared out among them.
-    detail::set_weights(network.to_genes.weights, site_gene,
+    detail::set_weights(network.to_genes,
                         [&](Index, Index gene) { return 0.25 * draw() / std::sqrt(sites_of_gene[gene]); });
-    detail::set_weights(network.to_mean.weights, pathway_gene, [&](Index pathway, Index gene) {
+    detail::set_weights(network.to_mean, [&](Index pathway, Index gene) {
         return 8 * draw() / std::sqrt(genes_of_pathway[pathway] * pathways_of_gene[gene]);
     });
     network.to_log_variance.bias.values().setConstant(-4);
 
-    detail::set_weights(network.from_pathways.weights, network.from_pathways.mask(),
+    detail::set_weights(network.from_pathways,
                         [&](Index gene, Index) { return draw() / pathways_of_gene[gene]; });
-    detail::set_weights(network.to_sites.weights, site_gene, [&](Index site, Index) {
+    detail::set_weights(network.to_sites, [&](Index site, Index) {
         return (start == Start::prior ? 0 : 0.1) * draw() / genes_of_site[site];
     });
     for (Index site = 0; site < site_gene.rows(); ++site) {
@@ -74,7 +81,8 @@ void initialise_autoencoder(Network<T>& network, const std::vector<Scaling<T>>& 
                 ++count;
             }
         const double mean = std::clamp(sum / count, 0.01, 0.99);
-        network.to_sites.bias.values()[site] = static_cast<T>(logit(mean));
+        network.to_sites.bias.values()[network.to_sites.slices()->row_places[site]] =
+            static_cast<T>(logit(mean));
     }
 }
 

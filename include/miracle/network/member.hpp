@@ -1,5 +1,6 @@
 #pragma once
 
+#include <miracle/data/batch.hpp>
 #include <miracle/data/passes.hpp>
 #include <miracle/network/network.hpp>
 
@@ -49,7 +50,8 @@ struct Member {
     std::vector<ControlProfile> controls{};   ///< by task
     std::vector<SharedVariation> variation{}; ///< by task
 
-    Eigen::VectorXd scores(Tape<T>& tape, const Feed<T>& feed, Index task, const Indices& samples) const {
+    Eigen::VectorXd scores(Tape<T>& tape, const SlicedFeed<T>& feed, Index task,
+                           const Indices& samples) const {
         Eigen::VectorXd result(samples.size());
         for_batches(tape, feed, samples, [&](Index first, const Batch<T>& batch) {
             typename Network<T>::Bottleneck pathways{network.embed(tape, batch.whole())};

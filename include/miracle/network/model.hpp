@@ -62,7 +62,7 @@ struct Model {
     Predictions predict(const Betas& betas, const PredictOptions& options = {}) const {
         const Request<T> asked = request(betas, options, true);
         Eigen::MatrixXd values = Eigen::MatrixXd::Zero(asked.distances.rows(), asked.distances.cols());
-        asked.for_each([&](Tape<T>& tape, const Member<T>& member, const Feed<T>& feed, Index k) {
+        asked.for_each([&](Tape<T>& tape, const Member<T>& member, const SlicedFeed<T>& feed, Index k) {
             values.col(k) += member.scores(tape, feed, asked.tasks[k], asked.samples);
         });
         for (Index k = 0; k < values.cols(); ++k)
@@ -111,7 +111,7 @@ struct Model {
         for (const auto& name : pathways) ++holders[column_of.find(name)];
         result.values =
             xt::xtensor<double, 3>({result.tasks.size(), result.samples.size(), result.pathways.size()}, 0.0);
-        asked.for_each([&](Tape<T>& tape, const Member<T>& member, const Feed<T>& feed, Index k) {
+        asked.for_each([&](Tape<T>& tape, const Member<T>& member, const SlicedFeed<T>& feed, Index k) {
             for_batches(tape, feed, asked.samples, [&](Index first, const Batch<T>& batch) {
                 const Var<T> mean = member.network.embed(tape, batch.whole());
                 for (Index node = 0; node < std::ssize(member.ontology->pathways); ++node)

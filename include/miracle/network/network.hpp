@@ -23,26 +23,27 @@ struct Architecture {
 template <class T>
 struct Network {
     Architecture architecture;
-    StreamedEncoder<T> to_genes;
+    SlicedEncoder<T> to_genes;
     MaskedLayer<T> to_mean;
     MaskedLayer<T> to_log_variance; ///< empty unless variational
     MaskedLayer<T> from_pathways;
-    StreamedDecoder<T> to_sites;
+    SlicedDecoder<T> to_sites;
     std::vector<Perceptron<T>> classifiers;
     std::optional<EvidenceLayers<T>> evidence;
     std::vector<std::optional<EvidenceHead<T>>> heads; ///< by task, like the classifiers
 
     /// The autoencoder at zero, without classifiers.
     Network(const Ontology& ontology, Architecture shape)
-        : architecture(std::move(shape)), to_genes(Mask<T>(ontology.site_gene.cast<T>())),
+        : architecture(std::move(shape)),
+          to_genes(std::make_shared<const Slices<T>>(Mask<T>(ontology.site_gene.cast<T>()))),
           to_mean(Mask<T>(ontology.pathway_gene.cast<T>())),
           to_log_variance(architecture.variant == Variant::variational ? to_mean : MaskedLayer<T>()),
-          from_pathways(to_mean.mask().transposed()), to_sites(to_genes.mask()) {}
+          from_pathways(to_mean.mask().transposed()), to_sites(to_genes.slices()) {}
 
     Index pathways() const { return to_mean.mask().rows(); }
 
     void add_evidence_layers() {
-        if (!evidence) evidence.emplace(to_genes.mask(), to_mean.mask());
+        if (!evidence) evidence.emplace(to_genes.slices(), to_mean.mask());
     }
 
     Perceptron<T>& add_classifier(Random& random) {
@@ -74,16 +75,9 @@ struct Network {
     }
     Parameters<T> parameters() { return joined(autoencoder_parameters(), predicting_parameters()); }
 
-    /// Activations on the way through the ontology.
-    struct Nodes {
-        Var<T> genes;
-        Var<T> pathways;
-    };
-
-    template <class Input>
-    Nodes add_up(Tape<T>& tape, const Input& sites) const {
-        const Var<T> sums = evidence->to_genes(tape, sites);
-        return {sums, evidence->to_pathways(tape, sums)};
+    template <PlaceSource<T> Source>
+    Var<T> add_up(Tape<T>& tape, const Source& sites) const {
+        return evidence->to_pathways(tape, evidence->to_genes(tape, sites));
     }
 
     /// The pathway layer, as the classifiers see it. The last two may be empty if the task has no use for
@@ -106,12 +100,10 @@ struct Network {
     template <class AnyBatch>
     void complete(Tape<T>& tape, Bottleneck& pathways, const AnyBatch& batch, Index task) const {
         if (!heads[task]) return;
-        if (!pathways.gated) pathways.gated = add_up(tape, batch.gated()).pathways;
-        if (!pathways.plain && heads[task]->has_spread())
-            pathways.plain = add_up(tape, batch.whole()).pathways;
+        if (!pathways.gated) pathways.gated = add_up(tape, batch.gated());
+        if (!pathways.plain && heads[task]->has_spread()) pathways.plain = add_up(tape, batch.whole());
     }
 
-    /// `sites` is a TileSource or a Var.
     template <class Input>
     Var<T> genes(Tape<T>& tape, const Input& sites) const {
         return activate(tape, architecture.activation, to_genes(tape, sites));
@@ -140,7 +132,7 @@ struct Network {
         return {reparameterise(tape, mean, log_variance, random), kl_divergence(tape, mean, log_variance)};
     }
 
-    template <TileSource<T> Source>
+    template <PlaceSource<T> Source>
     Var<T> reconstruction_error(Tape<T>& tape, Var<T> z, const Source& betas) const {
         return to_sites.squared_error(tape, decoded_genes(tape, z), betas);
     }

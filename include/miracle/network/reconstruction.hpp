@@ -27,16 +27,19 @@ inline Eigen::MatrixXf factor_scores(const SharedVariation& layer, const Eigen::
     return scores;
 }
 
-/// sites × samples: what the decoder makes of μ.
+/// sites × samples: what the decoder makes of μ. `last` is its last layer, unsliced.
 template <class T>
-Eigen::MatrixXf decoded(Tape<T>& tape, const Network<T>& network, Var<T> mean) {
-    return as_matrix(network.to_sites.restore(tape, network.decoded_genes(tape, mean)))
-        .template cast<float>();
+Block<T> decoded(Tape<T>& tape, const Network<T>& network, const MaskedLayer<T>& last, Var<T> mean) {
+    const Block<T> restored = last(tape, network.decoded_genes(tape, mean)).block();
+    kernels::for_packs<T>(tape.execution(), restored.size(),
+                          [x = restored.data]<class P>(Index i)
+                              MIRACLE_KERNEL { kernels::sigmoid(P::load(x + i)).store(x + i); });
+    return restored;
 }
 
 /// Regresses what the decoder misses on the first principal components of the standardised pathways.
 template <class T>
-SharedVariation fit_shared_variation(const Network<T>& network, const Feed<T>& feed, Indices samples,
+SharedVariation fit_shared_variation(const Network<T>& network, const SlicedFeed<T>& feed, Indices samples,
                                      const Execution& execution) {
     constexpr Index most_factors = 16;
     constexpr Index most_samples = 640;
@@ -64,25 +67,29 @@ SharedVariation fit_shared_variation(const Network<T>& network, const Feed<T>& f
     scores.col(0) /= static_cast<float>(scores.rows());
 
     layer.loadings.setZero(feed.sites(), 1 + factors);
-    for_batches(tape, feed, samples, [&](Index start, const Batch<T>& batch) {
-        const Block<T> restored = network.to_sites.restore(
-            tape, network.decoded_genes(tape, tape.constant(means.middleCols(start, batch.size()))));
+    const MaskedLayer<T> last = network.to_sites.unsliced();
+    for (Index start = 0; start < scores.rows(); start += kernels::strip_samples) {
+        const Index count = std::min(kernels::strip_samples, scores.rows() - start);
+        tape.reset();
+        const Block<T> restored = decoded(tape, network, last, tape.constant(means.middleCols(start, count)));
+        const SiteTiles<T> tiles(feed, {samples.begin() + start, samples.begin() + start + count}, execution,
+                                 false);
         parallel_jobs(execution, divide_up(feed.sites(), tile_rows), [&](Index t) {
-            Buffer<T> room(tile_rows * padded<T>(batch.size()));
-            const Block<T> betas{room.data(), std::min(tile_rows, feed.sites() - t * tile_rows),
-                                 batch.size()};
-            batch.targets().fill(t * tile_rows, betas);
-            Eigen::MatrixXf missed(betas.cols, betas.rows);
-            for (Index site = 0; site < betas.rows; ++site)
-                for (Index i = 0; i < betas.cols; ++i)
-                    missed(i, site) =
-                        betas(site, i) < missing_above
-                            ? static_cast<float>(betas(site, i) - restored(t * tile_rows + site, i))
-                            : 0;
-            layer.loadings.middleRows(t * tile_rows, betas.rows) +=
-                single::cross_product(missed, scores.middleRows(start, betas.cols));
+            Buffer<T> room(tile_rows * padded<T>(count));
+            const Block<T> betas{room.data(), std::min(tile_rows, feed.sites() - t * tile_rows), count};
+            tiles.fill(t * tile_rows, betas);
+            kernels::dispatch<T>(execution.instructions, [&]<class P>() MIRACLE_KERNEL {
+                for (Index i = 0; i < betas.size(); i += P::size) {
+                    const P beta = P::load(betas.data + i);
+                    kernels::unless_above(beta - P::load(restored.row(t * tile_rows) + i), beta,
+                                          T(missing_above))
+                        .store(betas.data + i);
+                }
+            });
+            layer.loadings.middleRows(t * tile_rows, betas.rows) += single::cross_product(
+                as_matrix(betas).transpose().template cast<float>(), scores.middleRows(start, count));
         });
-    });
+    }
     return layer;
 }
 } // namespace detail
@@ -105,12 +112,11 @@ Reconstruction reconstruct(const Model<T>& model, const Betas& betas, Resolution
     };
     for (const auto& member : model.members) append(result.names, names_of(member));
     result.names = distinct(std::move(result.names));
-    const NameIndex row_of(result.names);
 
     result.values.setZero(std::ssize(result.names), std::ssize(result.samples));
     Eigen::VectorXf weights = Eigen::VectorXf::Zero(result.values.rows());
-    request.for_each([&](Tape<T>& tape, const Member<T>& member, const Feed<T>& feed, Index k) {
-        const Indices rows = row_of.find_all(names_of(member));
+    request.for_each([&](Tape<T>& tape, const Member<T>& member, const SlicedFeed<T>& feed, Index k) {
+        const Indices rows = positions_in(result.names, names_of(member));
         std::vector<std::pair<Index, Index>> sources; // a row of the result, and a site that counts toward it
         if (level == Resolution::sites)
             for (Index site = 0; site < std::ssize(rows); ++site) sources.emplace_back(rows[site], site);
@@ -121,10 +127,12 @@ Reconstruction reconstruct(const Model<T>& model, const Betas& betas, Resolution
         for (const auto& source : sources) weights[source.first] += k == 0 ? 1 : 0;
 
         const SharedVariation& shared = member.variation[request.tasks[k]];
+        const MaskedLayer<T> last = member.network.to_sites.unsliced();
         for_batches(
             tape, feed, take(request.samples, nearest_to[k]), [&](Index first, const Batch<T>& batch) {
                 const Var<T> mean = member.network.embed(tape, batch.whole());
-                Eigen::MatrixXf restored = detail::decoded(tape, member.network, mean);
+                Eigen::MatrixXf restored =
+                    as_matrix(detail::decoded(tape, member.network, last, mean)).template cast<float>();
                 if (shared.loadings.size() > 0)
                     restored += single::product_transposed(
                         shared.loadings, detail::factor_scores(shared, mean.matrix().template cast<float>()));

@@ -4,7 +4,6 @@
 #include <miracle/network/task.hpp>
 
 #include <deque>
-#include <mutex>
 
 namespace miracle {
 
@@ -48,12 +47,10 @@ public:
             fail("anchoring needs at least ", least_controls,
                  " controls, and about ten serve well; there are ", controls_.size());
 
-        const NameIndex probe_of(betas.probes());
         std::vector<Indices> found;
         for (std::size_t m = 0; m < members.size(); ++m)
-            found.push_back(m > 0 && members[m].ontology == members[m - 1].ontology
-                                ? found.back()
-                                : probe_of.find_all(members[m].ontology->sites));
+            if (m > 0 && members[m].ontology == members[m - 1].ontology) found.push_back(found.back());
+            else found.push_back(positions_in(betas.probes(), members[m].ontology->sites));
         measure_coverage(betas, found, options.min_coverage);
 
         std::vector<Eigen::MatrixXd> designs;
@@ -115,7 +112,7 @@ private:
 
     void anchor_tasks() {
         std::vector<double> scores(tasks.size());
-        for_each([&](Tape<T>& tape, const Member<T>& member, const Feed<T>& feed, Index k) {
+        for_each([&](Tape<T>& tape, const Member<T>& member, const SlicedFeed<T>& feed, Index k) {
             scores[k] +=
                 member.scores(tape, feed, tasks[k], controls_).mean() / static_cast<double>(members_.size());
         });
@@ -195,7 +192,8 @@ private:
                     factor *= static_cast<T>(std::sqrt(then.variance / now.variance));
             scaling = &anchored;
         }
-        feeds_.emplace_back(betas, probes, *scaling, design, read_, execution_);
+        feeds_.emplace_back(Feed<T>(betas, probes, *scaling, design, read_, execution_),
+                            member.network.to_genes.slices());
     }
 
     void require_complete(const Variable& covariate, const Betas& betas) const {
@@ -218,21 +216,18 @@ private:
                     ++wanted[k];
                     if (found[m][site] >= 0) ++uses(found[m][site], k);
                 }
-        std::vector<int> used;
-        for (int probe = 0; probe < uses.rows(); ++probe)
-            if (uses.row(probe).sum() > 0) used.push_back(probe);
+        coverage = uses.colwise().sum().replicate(std::ssize(samples), 1);
+        for (Index first = 0; first < uses.rows(); first += BetaCodes::block_probes) {
+            const Index width = std::min(BetaCodes::block_probes, uses.rows() - first);
+            if (uses.middleRows(first, width).isZero()) continue;
+            parallel_for(execution_.workers(coverage.rows() * width), coverage.rows(), [&](Index i, int) {
+                const BetaCode* const codes = betas.codes()->at(samples[i], first);
 
-        coverage = Eigen::MatrixXd::Zero(std::ssize(samples), uses.cols());
-        std::mutex mutex; // the sums are whole numbers, so their order does not matter
-        for_site_blocks(execution_, betas, samples, used, [&](Index first, Block<double> x) {
-            Eigen::MatrixXd counts = Eigen::MatrixXd::Zero(x.rows, uses.cols());
-            for (Index k = 0; k < uses.cols(); ++k)
-                for (Index i = 0; i < x.rows; ++i)
-                    for (Index j = 0; j < x.cols; ++j)
-                        counts(i, k) += x(i, j) < missing_above ? uses(used[first + j], k) : 0;
-            const std::scoped_lock lock(mutex);
-            coverage += counts;
-        });
+                for (Index j = 0; j < width; ++j)
+                    if (codes[j] == missing_code) coverage.row(i) -= uses.row(first + j);
+            });
+            betas.release(first, first);
+        }
         for (Index k = 0; k < coverage.cols(); ++k) {
             coverage.col(k) /= std::max(1.0, wanted[k]);
             Names poor;
@@ -252,7 +247,7 @@ private:
     Indices read_; ///< the samples and the controls
     std::vector<Task> judges_;
     std::deque<Scaling<T>> anchored_;
-    std::vector<Feed<T>> feeds_;
+    std::vector<SlicedFeed<T>> feeds_;
 };
 
 } // namespace miracle

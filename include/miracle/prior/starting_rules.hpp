@@ -2,6 +2,7 @@
 
 #include <miracle/core/statistics/calibration.hpp>
 #include <miracle/core/statistics/outcome_scale.hpp>
+#include <miracle/data/batch.hpp>
 #include <miracle/network/evidence.hpp>
 #include <miracle/prior/rules.hpp>
 #include <miracle/prior/spread.hpp>
@@ -106,17 +107,20 @@ private:
 inline std::vector<std::pair<Eigen::VectorXd, Eigen::MatrixXd>>
 spread_rules(const std::vector<TaskInput>& tasks, const Ontology& ontology, Index folds,
              const Execution& execution) {
-    const EvidenceLayers<float> layers(Mask<float>(ontology.site_gene), Mask<float>(ontology.pathway_gene));
+    const auto slices = std::make_shared<const Slices<float>>(Mask<float>(ontology.site_gene));
+    const EvidenceLayers<float> layers(slices, Mask<float>(ontology.pathway_gene));
     Tape<float> tape(execution);
     tape.track_parameters(false);
     std::vector<Eigen::MatrixXf> sums;
     std::vector<std::pair<Eigen::VectorXd, Eigen::MatrixXd>> rules;
     for (const TaskInput& task : tasks) {
         Eigen::MatrixXf& own = sums.emplace_back(std::ssize(task.samples), ontology.pathway_nodes());
-        for_batches(tape, *task.feed, task.samples, [&](Index first, const Batch<float>& batch) {
-            own.middleRows(first, batch.size()) =
-                layers.to_pathways(tape, layers.to_genes(tape, batch.whole())).matrix().transpose();
-        });
+        for_batches(
+            tape, SlicedFeed<float>(*task.feed, slices), task.samples,
+            [&](Index first, const Batch<float>& batch) {
+                own.middleRows(first, batch.size()) =
+                    layers.to_pathways(tape, layers.to_genes(tape, batch.whole())).matrix().transpose();
+            });
         rules.emplace_back(Eigen::VectorXd(), Eigen::MatrixXd(own.rows(), 2));
     }
     for (Index f = 0; f <= folds; ++f) { // the last leaves nothing out

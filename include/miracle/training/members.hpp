@@ -8,6 +8,13 @@
 
 namespace miracle::detail {
 
+/// Whether training holds a second copy of its betas, in the site layers' order. Otherwise each batch is
+/// arranged when it is drawn, so a large study can stay in its packs.
+inline bool keeps_arranged_betas(Index samples, Index sites) {
+    constexpr Index most_bytes = Index{512} << 20U;
+    return samples * sites * Index{sizeof(BetaCode)} <= most_bytes;
+}
+
 /// A network at its first weights, with what it is to learn from.
 template <class T>
 struct Prepared {
@@ -67,7 +74,7 @@ public:
         prepared.member.network.architecture.hidden = options_.architecture.hidden;
         std::vector<std::vector<int>> probes;
         for (const Cohort& cohort : study_.cohorts()) {
-            const Indices found = NameIndex(cohort.betas.probes()).find_all(member.ontology->sites);
+            const Indices found = positions_in(cohort.betas.probes(), member.ontology->sites);
             const Index present = std::ssize(found) - std::ranges::count(found, -1);
             if (2 * present < std::ssize(found))
                 fail("cohort '", cohort.name, "' has only ", present, " of the model's ", found.size(),
@@ -150,10 +157,16 @@ private:
         // The tape compares samples across strata, and would learn what was to be adjusted for.
         TaskData<T>& data = prepared.data.emplace_back(TaskData<T>{
             place,
-            Feed<T>(betas, std::move(probes), scaling, setting.design, setting.samples, options_.execution),
-            setting.scale.loss, study_.samples(training), setting.scale.scaled(study_.outcome(training)),
-            study_.samples(validation), setting.scale.scaled(study_.outcome(validation)),
+            {Feed<T>(betas, std::move(probes), scaling, setting.design, setting.samples, options_.execution),
+             network.to_genes.slices()},
+            setting.scale.loss,
+            study_.samples(training),
+            setting.scale.scaled(study_.outcome(training)),
+            study_.samples(validation),
+            setting.scale.scaled(study_.outcome(validation)),
             !setting.has_strata});
+        if (keeps_arranged_betas(std::ssize(rows_), data.feed.places()))
+            data.feed.keep(setting.samples, options_.execution);
         T& bias = network.add_classifier(random).layers.back().bias.values()[0];
         if (!prepared.start) {
             const double cases = sum(data.training_targets.values());
@@ -174,7 +187,7 @@ private:
         scaling.gate = gate_of(rule.weights.rowwise().mean());
         std::vector<Buffer<T>> gates;
         for (Index f = 0; f < rule.weights.cols(); ++f) gates.push_back(gate_of(rule.weights.col(f)));
-        data.feed.cross_fit(std::move(gates), prepared.start->fold_of[task]);
+        data.feed.cross_fit(gates, prepared.start->fold_of[task]);
     }
 
     const Study& study_;

@@ -13,7 +13,7 @@ namespace miracle {
 template <class T>
 struct TaskData {
     Index classifier; ///< its place in the network
-    Feed<T> feed;
+    SlicedFeed<T> feed;
     AnyLoss loss;
     Indices training;         ///< samples
     Outcome training_targets; ///< scaled by the family's rule
@@ -156,6 +156,7 @@ private:
             if (!outcome.events().empty()) events_[task].push_back(outcome.events()[position]);
             batch_.add(data_[task].feed, data_[task].training[position], random_.bits());
         }
+        batch_.load();
     }
 
     void classify(Var<T> z) {

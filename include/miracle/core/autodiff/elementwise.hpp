@@ -37,11 +37,12 @@ Var<T> map(Tape<T>& tape, Var<T> x, Value value, Slope slope) {
     return y;
 }
 
-/// to += factor from, over padded arrays.
+/// to += factor from, or = if it `is_new`, over padded arrays.
 template <class T>
-void add_scaled(const Execution& execution, T factor, const T* from, Index size, T* to) {
+void add_scaled(const Execution& execution, T factor, const T* from, Index size, T* to, bool is_new = false) {
     kernels::for_packs<T>(execution, size, [=]<class P>(Index i) MIRACLE_KERNEL {
-        (P::load(from + i) * factor).add_to(to + i);
+        const P change = P::load(from + i) * factor;
+        is_new ? change.store(to + i) : change.add_to(to + i);
     });
 }
 } // namespace detail

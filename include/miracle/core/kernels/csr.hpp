@@ -3,8 +3,6 @@
 #include <miracle/core/kernels/dispatch.hpp>
 #include <miracle/core/kernels/prefetch.hpp>
 
-#include <ranges>
-
 // Products of a CSR pattern, one weight per edge, with blocks of features × samples.
 // Vector lanes run over samples, so a sample's result never depends on its neighbours.
 
@@ -16,11 +14,12 @@ struct Csr {
     Index rows = 0;
     const int* starts = nullptr;
     const int* columns = nullptr;
-    const int* row_of = nullptr;    ///< each edge's row
+
     const T* strengths = nullptr;   ///< the mask's values; null if all are 1
     const int* weight_of = nullptr; ///< each edge's position among the weights; null if its own
 
     Index edges() const { return starts[rows]; }
+    Index cost_before(Index row) const { return starts[row] + 2 * row; }
 
     /// A weight or a pack, times the edge's strength.
     template <class Value>
@@ -154,20 +153,8 @@ MIRACLE_KERNEL inline void row_sums(Block<T> a, T* gradient) {
 /// Runs kernel<P>(begin, end) over row ranges of about equal cost.
 template <class T, class Kernel>
 void for_csr_rows(const Execution& execution, const Csr<T>& mask, Index samples, const Kernel& kernel) {
-    const int workers = execution.workers((mask.edges() + mask.rows) * padded<T>(samples));
-    const Index shares = workers;
-    const auto boundary = [&](Index share) -> Index {
-        if (share == shares) return mask.rows;
-        const auto cost_before = [&](Index row) { return mask.starts[row] + 2 * row; };
-        return *std::ranges::lower_bound(std::views::iota(Index{0}, mask.rows + 1),
-                                         cost_before(mask.rows) * share / shares, {}, cost_before);
-    };
-    parallel_for(workers, shares, [&](Index share, int) {
-        const Index begin = boundary(share);
-        const Index end = boundary(share + 1);
-        dispatch<T>(execution.instructions,
-                    [&]<class P>() MIRACLE_KERNEL { kernel.template operator()<P>(begin, end); });
-    });
+    for_balanced<T>(
+        execution, mask.rows, [&](Index row) { return mask.cost_before(row); }, padded<T>(samples), kernel);
 }
 
 /// y = (W ∘ M) x + bias, which may be null.

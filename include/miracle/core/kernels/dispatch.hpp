@@ -3,6 +3,8 @@
 #include <miracle/core/kernels/pack.hpp>
 #include <miracle/core/support/execution.hpp>
 
+#include <ranges>
+
 namespace miracle::kernels {
 
 namespace detail {
@@ -56,6 +58,27 @@ void for_ranges(const Execution& execution, Index count, Index work, const Kerne
     parallel_for(workers, workers, [&](Index share, int) {
         const Index begin = count * share / workers;
         const Index end = count * (share + 1) / workers;
+        dispatch<T>(execution.instructions,
+                    [&]<class P>() MIRACLE_KERNEL { kernel.template operator()<P>(begin, end); });
+    });
+}
+
+/// Where part `part` of `parts` begins, among items whose costs add up to cost_before(item).
+template <class Cost>
+Index part_begin(Index count, const Cost& cost_before, Index part, Index parts) {
+    if (part == parts) return count;
+    return *std::ranges::lower_bound(std::views::iota(Index{0}, count + 1), cost_before(count) * part / parts,
+                                     {}, cost_before);
+}
+
+/// As for_ranges, in shares of about equal cost. Each unit of cost is `work` multiply-adds.
+template <class T, class Cost, class Kernel>
+void for_balanced(const Execution& execution, Index count, const Cost& cost_before, Index work,
+                  const Kernel& kernel) {
+    const int workers = execution.workers(cost_before(count) * work);
+    parallel_for(workers, workers, [&](Index share, int) {
+        const Index begin = part_begin(count, cost_before, share, workers);
+        const Index end = part_begin(count, cost_before, share + 1, workers);
         dispatch<T>(execution.instructions,
                     [&]<class P>() MIRACLE_KERNEL { kernel.template operator()<P>(begin, end); });
     });

@@ -94,38 +94,21 @@ MIRACLE_KERNEL inline P sigmoid(const P& x) {
     return P::all(1) / (detail::exp2(x * -std::numbers::log2e_v<typename P::Scalar>) + 1);
 }
 
-/// Replaces each x of a padded array by exp(−x).
-template <class P, class T>
-MIRACLE_KERNEL inline void exp_of_negated(T* values, Index size) {
-    constexpr int together = 4;
-    Index i = 0;
-    for (; i + together * P::size <= size; i += together * P::size) {
-        std::array<P, together> t;
-        unrolled<together>([&](Index k) MIRACLE_KERNEL {
-            t[k] = P::load(values + i + k * P::size) * -std::numbers::log2e_v<T>;
-        });
-        detail::exp2_in_place(t);
-        unrolled<together>([&](Index k) MIRACLE_KERNEL { t[k].store(values + i + k * P::size); });
-    }
-    for (; i < size; i += P::size) exp(-P::load(values + i)).store(values + i);
-}
-
-/// For positive, normal x = 2ⁿ m with m near 1: n ln 2 + 2 atanh((m − 1)/(m + 1)). Absolute error below 10⁻⁷
-/// (1 + |log x|).
+/// log(a / b) for positive, normal numbers with a = 2ⁿ m and m near b: n ln 2 + 2 atanh((m − b)/(m + b)).
+/// Absolute error below 3 · 10⁻⁷ (1 + |log(a / b)|).
 template <class P>
-MIRACLE_KERNEL inline P log(const P& x) {
+MIRACLE_KERNEL inline P log_ratio(const P& a, const P& b) {
     using T = typename P::Scalar;
     using Bits = typename P::Bits;
     constexpr int mantissa = std::numeric_limits<T>::digits - 1;
-    constexpr auto lowest_m = std::bit_cast<typename P::Integer>(std::numbers::sqrt2_v<T> / 2);
-    const Bits n = (Bits(x.v) - lowest_m) >> mantissa;
-    const P m{typename P::Vector(Bits(x.v) - (n << mantissa))};
-    const P s = (m - 1) / (m + 1);
+    const Bits n = (Bits(a.v) - Bits(b.v) + (typename P::Integer{1} << (mantissa - 1))) >> mantissa;
+    const P m{typename P::Vector(Bits(a.v) - (n << mantissa))};
+    const P s = (m - b) / (m + b);
     const P square = s * s;
     P series = P::all(T(2) / 7);
     for (const T term : {T(2) / 5, T(2) / 3, T(2)}) series = multiply_add(series, square, P::all(term));
-    return multiply_add(P{__builtin_convertvector(n, typename P::Vector)}, P::all(std::numbers::ln2_v<T>),
-                        series * s);
+    return multiply_add(series, s,
+                        P{__builtin_convertvector(n, typename P::Vector)} * std::numbers::ln2_v<T>);
 }
 
 /// Absolute error below 4 epsilon.

@@ -26,9 +26,7 @@ public:
                     "a mask's strengths must lie in [0, 1], not ", strength);
             edges->is_binary = edges->is_binary && strength == 1;
         }
-        edges->row_of.reserve(edges->matrix.nonZeros());
-        for (int r = 0; r < edges->matrix.rows(); ++r)
-            edges->row_of.resize(edges->matrix.outerIndexPtr()[r + 1], r);
+
         edges_ = std::move(edges);
     }
 
@@ -39,7 +37,7 @@ public:
 
     /// The matrix's own arrays.
     kernels::Csr<T> csr() const {
-        return {rows(), matrix().outerIndexPtr(), matrix().innerIndexPtr(), edges_->row_of.data(),
+        return {rows(), matrix().outerIndexPtr(), matrix().innerIndexPtr(),
                 edges_->is_binary ? nullptr : matrix().valuePtr()};
     }
 
@@ -60,13 +58,15 @@ public:
     template <class Visit>
     void for_each_edge(const Visit& visit) const {
         const kernels::Csr<T> arrays = csr();
-        for (Index e = 0; e < edges(); ++e) visit(e, Index{arrays.row_of[e]}, Index{arrays.columns[e]});
+        for (Index row = 0; row < rows(); ++row)
+            for (Index e = arrays.starts[row]; e < arrays.starts[row + 1]; ++e)
+                visit(e, row, Index{arrays.columns[e]});
     }
 
 private:
     struct Edges {
         SparseMatrix<T> matrix;
-        std::vector<int> row_of;
+
         bool is_binary = true;
     };
     std::shared_ptr<const Edges> edges_;

@@ -86,6 +86,17 @@ private:
     Names duplicates_;
 };
 
+/// Each wanted name's position among `names`, which are distinct, or -1. Sorted lists need no index.
+inline Indices positions_in(const Names& names, const Names& wanted) {
+    if (!std::is_sorted(names.begin(), names.end()) || !std::is_sorted(wanted.begin(), wanted.end()))
+        return NameIndex(names).find_all(wanted);
+    auto next = names.begin();
+    return each_of(wanted, [&](const std::string& name) -> Index {
+        while (next != names.end() && *next < name) ++next;
+        return next != names.end() && *next == name ? next - names.begin() : -1;
+    });
+}
+
 template <class T>
 void append(std::vector<T>& to, const std::vector<T>& more) {
     for (const T& item : more) to.push_back(item);
