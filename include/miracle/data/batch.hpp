@@ -26,8 +26,8 @@ public:
             const T* factors = weights == Weights::gate ? lane.gate + first : nullptr;
             if (weights == Weights::dropout && !batch->pattern_.empty())
                 factors = batch->pattern_.data() + pattern_offset(lane.noise, first);
-            lane.feed->template scale<P>(lane.sample, lane.fetch(first, count), lane.feed->arranged(), first,
-                                         count, factors, out);
+            lane.feed->template scale<P>(lane.sample, lane.codes + first, lane.upcoming(first, count),
+                                         lane.feed->arranged(), first, count, factors, out);
         }
     };
 
@@ -39,8 +39,9 @@ public:
         template <class P>
         MIRACLE_KERNEL void read(Index sample, Index first, Index count, T* out) const {
             if (sample >= samples()) return void(std::fill_n(out, count, missing_beta<T>));
-            const BetaCode* const codes = batch->lanes_[sample].fetch(first, count);
-            for (Index j = 0; j < count; j += P::size) Betas::decode<P>(codes + j).store(out + j);
+            const Lane& lane = batch->lanes_[sample];
+            Betas::for_packs<P>(lane.codes + first, lane.upcoming(first, count), count,
+                                [out](Index j, const P& beta) MIRACLE_KERNEL { beta.store(out + j); });
         }
     };
 
@@ -103,12 +104,8 @@ private:
         const T* gate;
         const BetaCode* codes;
 
-        /// A batch reads more streams at once than the processor follows by itself, so this asks for the next
-        /// run.
-        MIRACLE_KERNEL const BetaCode* fetch(Index first, Index count) const {
-            const Index next = first + (count > kernels::tile_places ? kernels::run_places : count);
-            kernels::prefetch_range(codes, next, std::min(feed->places(), next + count));
-            return codes + first;
+        MIRACLE_KERNEL const BetaCode* upcoming(Index first, Index count) const {
+            return codes + std::min(first + std::max(count, kernels::run_places), feed->places() - count);
         }
     };
 

@@ -248,6 +248,21 @@ public:
         return betas * typename P::Scalar(1 / beta_scale);
     }
 
+    /// Calls visit(j, betas) for the packs of `count` codes, a multiple of 16. A batch reads more streams at
+    /// once than the processor follows by itself, so as many `upcoming` codes are asked for along the way.
+    template <class P, class Visit>
+    MIRACLE_KERNEL static void for_packs(const BetaCode* codes, const BetaCode* upcoming, Index count,
+                                         const Visit& visit) {
+        constexpr Index line = padded<BetaCode>(1);
+        Index j = 0;
+        for (; j + line <= count; j += line) {
+            __builtin_prefetch(upcoming + j, 0, 2);
+            kernels::unrolled<line / P::size>(
+                [&](Index k) MIRACLE_KERNEL { visit(j + k * P::size, decode<P>(codes + j + k * P::size)); });
+        }
+        for (; j < count; j += P::size) visit(j, decode<P>(codes + j));
+    }
+
 private:
     struct Labels {
         Names samples;

@@ -27,8 +27,9 @@ public:
     /// Turns `count` of a sample's codes into inputs. They stand from `first` on in `order`, which is the
     /// scaling or a rearranged copy. `weights` multiply them, unless null.
     template <class P>
-    MIRACLE_KERNEL void scale(Index sample, const BetaCode* codes, const Scaling<T>& order, Index first,
-                              Index count, const T* weights, T* out) const {
+    MIRACLE_KERNEL void scale(Index sample, const BetaCode* codes, const BetaCode* upcoming,
+                              const Scaling<T>& order, Index first, Index count, const T* weights,
+                              T* out) const {
         const T* mean = order.mean.data() + first;
         const T* const factor = order.factor.data() + first;
         for (Index k = 0; k < order.slopes.cols(); ++k, mean = out) {
@@ -38,14 +39,13 @@ public:
                 kernels::multiply_add(P::load(slopes + j), covariate, P::load(mean + j)).store(out + j);
         }
         const auto write = [&](const auto& value_of) MIRACLE_KERNEL {
-            for (Index j = 0; j < count; j += P::size) {
-                const P beta = Betas::decode<P>(codes + j);
+            Betas::for_packs<P>(codes, upcoming, count, [&](Index j, const P& beta) MIRACLE_KERNEL {
                 const P scaled = kernels::clamp((value_of(beta) - P::load(mean + j)) * P::load(factor + j),
                                                 -Scaling<T>::input_limit, Scaling<T>::input_limit);
                 kernels::unless_above(weights != nullptr ? scaled * P::load(weights + j) : scaled, beta,
                                       T(missing_above))
                     .store(out + j);
-            }
+            });
         };
         if (!reading_.is_logit) return write([](const P& beta) MIRACLE_KERNEL { return beta; });
         write([level = reading_.level(sample)](const P& beta)

@@ -40,11 +40,12 @@ private:
             if (column >= tiles->samples()) return void(std::fill_n(out, count, T{0}));
             const Feed<T>& feed = tiles->feed_;
             const Index sample = tiles->samples_[column];
-            kernels::prefetch_range(next.at(sample), 0, tile_rows);
+
             if (!tiles->are_scaled_) return feed.betas().template read<P>(sample, run, out);
             std::array<BetaCode, tile_rows> room;
-            feed.template scale<P>(sample, feed.betas().codes(sample, run, room), feed.scaling(), first,
-                                   count, nullptr, out);
+            const BetaCode* const codes = feed.betas().codes(sample, run, room);
+            feed.template scale<P>(sample, codes, next.first != nullptr ? next.at(sample) : codes,
+                                   feed.scaling(), first, count, nullptr, out);
         }
     };
 

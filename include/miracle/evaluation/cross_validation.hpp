@@ -97,8 +97,7 @@ public:
         Indices own = sequence(jobs);
         if (cv_.shard) std::erase_if(own, [&](Index job) { return !cv_.shard->runs(job); });
         ProgressMeter meter(options_.progress, static_cast<double>(std::ssize(own) * networks));
-        for_networks(options_.execution, std::ssize(study_.sites()), std::ssize(own),
-                     [&](Index k) { run_fold(own[k], meter); });
+        for_networks(options_.execution, study_, std::ssize(own), [&](Index k) { run_fold(own[k], meter); });
         if (cv_.shard) {
             for (const Index job : cv_.shard->is_merged() ? sequence(jobs) : own) exchange(job);
             if (!cv_.shard->is_merged()) return {};

@@ -27,12 +27,18 @@ struct Fit {
 
 namespace detail {
 
-/// Runs jobs that train networks. Side by side they keep the cores busiest, but the largest would
-/// multiply their memory, so those run in turn and thread their kernels instead.
+/// Runs jobs that train networks. Side by side they keep the cores busiest, unless too few jobs would leave
+/// some idle or their memory would add up to too much. They then run in turn, and thread their kernels.
 template <class Job>
-void for_networks(const Execution& execution, Index sites, Index count, const Job& job) {
-    const bool is_even = count >= Index{3} * execution.workers(execution.parallel_work);
-    if (count > 1 && sites < (is_even ? 100'000 : 8192)) return parallel_jobs(execution, count, job);
+void for_networks(const Execution& execution, const Study& study, Index count, const Job& job) {
+    constexpr Index most_bytes = Index{2} << 30U;
+    const Index workers = execution.workers(execution.parallel_work);
+    const Index sites = std::ssize(study.sites());
+    const Index samples = std::ssize(study.observations());
+    const Index bytes =
+        sites * (600 + 300 * study.tasks() + (keeps_arranged_betas(samples, sites) ? 2 * samples : 0));
+    if (count > 1 && (sites < 8192 || (count >= 3 * workers && workers * bytes <= most_bytes)))
+        return parallel_jobs(execution, count, job);
     for (Index index = 0; index < count; ++index) job(index);
 }
 
@@ -102,7 +108,7 @@ private:
                                                                training.history(), rows.held_out,
                                                                training.validation_scores()});
         };
-        for_networks(options_.execution, std::ssize(study_.sites()), members, train_member);
+        for_networks(options_.execution, study_, members, train_member);
         return pool(std::move(tasks), trained);
     }
 

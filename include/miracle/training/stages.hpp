@@ -48,12 +48,15 @@ private:
         Stall stall{};
         std::vector<Vector<T>> values{};
         bool is_the_start = true; ///< of this stage
+        double first_loss = 0;    ///< there
     };
 
     static constexpr int finished = 4;
     /// The log likelihood of the validation samples by which training must beat the prior's rule. Of many
     /// epochs, one would beat it by luck.
     static constexpr double gain_over_prior = 3;
+    /// From this size on, epochs are dear enough to give up on them early.
+    static constexpr Index many_sites = 100'000;
 
     void begin(int stage) {
         stage_ = stage;
@@ -68,7 +71,9 @@ private:
 
     void complete_stage() {
         const Stage& plan = options_.stages[stage_ - 1];
-        const auto has_stalled = [&](const Best& best) { return best.stall.epochs() >= options_.patience; };
+        const auto has_stalled = [&](const Best& best) {
+            return best.stall.epochs() >= options_.patience || is_hopeless(best);
+        };
         while (epoch_ < plan.epochs && (bests_.empty() || !std::ranges::all_of(bests_, has_stalled))) {
             LossWeights weights = plan.weights;
             if (options_.schedule) options_.schedule(stage_, epoch_ + 1, weights);
@@ -102,7 +107,7 @@ private:
         if (stage_ == finished) return;
         stream(trainer_);
         if (stage_ > 0) stream(plateau_);
-        for (Best& best : bests_) stream(best.stall, best.values, best.is_the_start);
+        for (Best& best : bests_) stream(best.stall, best.values, best.is_the_start, best.first_loss);
     }
 
     /// The key adds this network's samples, graph and starting point.
@@ -151,15 +156,26 @@ private:
         return count > 0 ? sum / count : missing;
     }
 
+    /// By how much the mean validation loss must fall below that of the prior's rule.
+    double head_start(const Best& best) const {
+        double samples = 0;
+        for (Index task = 0; task < std::ssize(data_); ++task)
+            samples +=
+                best.task < 0 || best.task == task ? static_cast<double>(data_[task].validation.size()) : 0;
+        return options_.has_prior() ? gain_over_prior / samples : 0;
+    }
+
+    /// A fifth of the patience has gone, at a pace that would not beat the prior's rule in all of it.
+    bool is_hopeless(const Best& best) const {
+        return options_.has_prior() && best.is_the_start &&
+               std::ssize(member_.ontology->sites) >= many_sites && 5 * epoch_ >= options_.patience &&
+               (best.first_loss - loss_of(best.task)) * options_.patience < head_start(best) * epoch_;
+    }
+
     void keep_improvements() {
         for (Best& best : bests_) {
-            double samples = 0;
-            for (Index task = 0; task < std::ssize(data_); ++task)
-                samples += best.task < 0 || best.task == task
-                               ? static_cast<double>(data_[task].validation.size())
-                               : 0;
-            const double head_start = options_.has_prior() && epoch_ == 0 ? gain_over_prior / samples : 0;
-            if (!best.stall.improves(head_start - loss_of(best.task))) continue;
+            if (epoch_ == 0) best.first_loss = loss_of(best.task);
+            if (!best.stall.improves((epoch_ == 0 ? head_start(best) : 0) - loss_of(best.task))) continue;
             best.is_the_start = epoch_ == 0;
             best.values.resize(best.parameters.size());
             for (std::size_t k = 0; k < best.values.size(); ++k)

@@ -166,7 +166,7 @@ MIRACLE_KERNEL inline void slice_weight_gradient(SliceGroup<T> group, const Sour
 template <class P>
 struct SigmoidError {
     using T = typename P::Scalar;
-    static constexpr int count = 4;
+    static constexpr int count = sizeof(P) == line_bytes ? 8 : 4; ///< packs at a time, as the registers allow
     static constexpr T to_exponent = -std::numbers::log2e_v<T>;
 
     P squares = P::all(0);
@@ -174,7 +174,7 @@ struct SigmoidError {
 
     /// Replaces each logit, times to_exponent, by (x̂ − x) x̂ (1 − x̂), or by 0 where x is missing.
     MIRACLE_KERNEL void to_slopes(std::array<P, count>& values, const T* targets, Index step) {
-        detail::exp2_in_place(values);
+        detail::exp2_in_place<4>(values); // x̂ is then within 1.5 · 10⁻⁵, a step of a 16-bit target
         unrolled<count>([&](Index k) MIRACLE_KERNEL {
             const P target = P::load(targets + k * step);
             const P restored = P::all(1) / (values[k] + 1);
@@ -224,12 +224,14 @@ MIRACLE_KERNEL inline SigmoidError<P> slice_error(SliceGroup<T> group, const Sou
                 });
                 error.to_slopes(d, values, run_places);
                 P d_weight = P::all(0);
+                P d_bias = P::load(arrays.d_bias + place);
                 unrolled<count>([&](Index k) MIRACLE_KERNEL {
                     add_product(sum[k], w, d[k]);
                     add_product(d_weight, d[k], P::load(input + k * slice_lanes));
+                    d_bias += d[k];
                 });
                 group.scaled(d_weight, place).add_to(arrays.d_weights + place);
-                ((d[0] + d[1]) + (d[2] + d[3])).add_to(arrays.d_bias + place);
+                d_bias.store(arrays.d_bias + place);
             }
             unrolled<count>([&](Index k) MIRACLE_KERNEL { sum[k].store(own + k * slice_lanes); });
         });

@@ -204,13 +204,16 @@ private:
         const kernels::Csr<T> csr = order.loose.csr();
         const Index stride = slopes.stride();
         alignas(line_bytes) std::array<T, kernels::tile_places * kernels::strip_samples> room;
+        for (Index edge = csr.starts[first]; edge < csr.starts[last]; ++edge)
+            kernels::prefetch_strip<2>(h.row(csr.columns[edge]));
         std::fill(slopes.row(last), slopes.row(round_up(last, Error::count)), T{0});
-        kernels::gather_rows<P, kernels::Write::assign>(csr, first, last, arrays.weights + order.sliced,
-                                                        arrays.bias + order.sliced, h, slopes);
         Error error;
         for (Index sample = 0; sample < stride; sample += kernels::strip_samples) {
             const Block<T> tile{room.data(), last - first, std::min(kernels::strip_samples, stride - sample)};
             kernels::read_tile<P>(targets, order.sliced + first, tile, sample);
+            if (sample == 0)
+                kernels::gather_rows<P, kernels::Write::assign>(
+                    csr, first, last, arrays.weights + order.sliced, arrays.bias + order.sliced, h, slopes);
             for (Index row = 0; row < tile.rows; row += Error::count)
                 for (Index c = 0; c < tile.cols; c += P::size) {
                     T* const logits = slopes.row(first + row) + sample + c;

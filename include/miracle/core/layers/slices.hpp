@@ -35,18 +35,27 @@ public:
         const Indices firsts = cut_slices(counts);
         row_at.assign(sliced, -1);
         if (csr.strengths != nullptr) strengths_.resize(sliced);
-        std::vector<Eigen::Triplet<T>> loose_edges;
+        Indices loose_rows;
         for (int row = 0; row < csr.rows; ++row) {
             int& place = row_places[row];
-            if (const Index edge = csr.starts[row]; place >= 0) {
-                place = edge_places[edge] =
-                    static_cast<int>(firsts[csr.columns[edge]] + place * kernels::slice_lanes);
-                row_at[place] = row;
-                if (csr.strengths != nullptr) strengths_[place] = csr.strengths[edge];
+            if (place < 0) {
+                loose_rows.push_back(row);
                 continue;
             }
-            place = static_cast<int>(row_at.size());
-            row_at.push_back(row);
+            const Index edge = csr.starts[row];
+            place = edge_places[edge] =
+                static_cast<int>(firsts[csr.columns[edge]] + place * kernels::slice_lanes);
+            row_at[place] = row;
+            if (csr.strengths != nullptr) strengths_[place] = csr.strengths[edge];
+        }
+        // In the order of their first nodes, neighbouring rows share what they read.
+        const auto first_node = [&](Index row) {
+            return csr.starts[row] < csr.starts[row + 1] ? csr.columns[csr.starts[row]] : 0;
+        };
+        std::vector<Eigen::Triplet<T>> loose_edges;
+        for (const Index row : take(loose_rows, sorted_order(each_of(loose_rows, first_node)))) {
+            const int place = row_places[row] = static_cast<int>(row_at.size());
+            row_at.push_back(static_cast<int>(row));
             for (Index edge = csr.starts[row]; edge < csr.starts[row + 1]; ++edge) {
                 edge_places[edge] = static_cast<int>(sliced + std::ssize(loose_edges));
                 loose_edges.emplace_back(place - sliced, csr.columns[edge], csr.scaled(T{1}, edge));
