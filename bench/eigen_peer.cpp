@@ -37,15 +37,13 @@ void weight_gradient(benchmark::State& state, SparseMatrix<float> gradient) {
 
 int main(int argc, char** argv) try {
     using namespace bench;
-    for (const auto& [label, mask] : masks()) {
-        benchmark::RegisterBenchmark((label + "/forward").c_str(), sparse_product, mask, false)
-            ->UseRealTime();
-        benchmark::RegisterBenchmark((label + "/input_gradient").c_str(), sparse_product,
-                                     SparseMatrix<float>(mask.transpose()), true)
-            ->UseRealTime();
-        benchmark::RegisterBenchmark((label + "/weight_gradient").c_str(), weight_gradient, mask)
-            ->UseRealTime();
-    }
+    const SparseMatrix<float> mask = pathway_mask();
+    for (auto* timed :
+         {benchmark::RegisterBenchmark("pathways/forward/eigen", sparse_product, mask, false),
+          benchmark::RegisterBenchmark("pathways/input_gradient/eigen", sparse_product,
+                                       SparseMatrix<float>(mask.transpose()), true),
+          benchmark::RegisterBenchmark("pathways/weight_gradient/eigen", weight_gradient, mask)})
+        timed->UseRealTime()->Unit(benchmark::kMicrosecond);
     benchmark::Initialize(&argc, argv);
     benchmark::RunSpecifiedBenchmarks();
 } catch (const std::exception& error) {

@@ -34,8 +34,7 @@ void time_ge_step(benchmark::State& state, const Execution& execution, const GeS
         problem, start, drops ? funcge::Mcp{3, 3, 3} : funcge::Mcp{0.02, 0.01, 3},
         drops ? funcge::AnyApproximation(funcge::LocalLinear{}) : funcge::LocalQuadratic{}, options.network,
         execution, 5e-4, Random(1));
-    report_median(state, shape.genes > 100 ? 25 : 500, [&] { trainer.advance_to(trainer.steps() + 1); });
-    state.counters["active_inputs"] = static_cast<double>(trainer.active_inputs());
+    repeat(state, [&] { trainer.advance_to(trainer.steps() + 1); });
 }
 
 void time_fit(benchmark::State& state, const Execution& execution, bool is_scalar) {
@@ -43,9 +42,8 @@ void time_fit(benchmark::State& state, const Execution& execution, bool is_scala
                                   ? funcge::simulate_genes({.samples = 1050, .family = Family::cox}).data
                                   : funcge::simulate_curves().data;
     const AnyLoss loss = is_scalar ? AnyLoss(funcge::Cox{}) : AnyLoss(SquaredError{});
-    report_median(state, is_scalar ? 1 : 3, [&] {
-        benchmark::DoNotOptimize(funcge::fit(data, {.execution = execution}, loss).converged);
-    });
+    repeat(state,
+           [&] { benchmark::DoNotOptimize(funcge::fit(data, {.execution = execution}, loss).converged); });
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 #include "speed.hpp"
 
 #include <miracle/core/algebra/cholesky.hpp>
+#include <miracle/core/autodiff/elementwise.hpp>
 #include <miracle/core/layers/masked.hpp>
 
 namespace bench {
@@ -9,11 +10,10 @@ namespace bench {
 namespace {
 enum class Product { forward, input_gradient, weight_gradient };
 
-void time_product(benchmark::State& state, const Execution& execution, const std::string& mask,
-                  Product product) {
-    static const auto all_masks = masks();
+void time_product(benchmark::State& state, const Execution& execution, Product product) {
+    static const Mask<float> mask(pathway_mask());
     Random random(1);
-    const MaskedLayer<float> layer(Mask<float>(all_masks.at(mask)), random);
+    const MaskedLayer<float> layer(mask, random);
     Buffer<float> inputs(layer.mask().cols() * batch_size, 0.5F);
     Buffer<float> outputs(layer.mask().rows() * batch_size, 0.5F);
     const Block<float> x{inputs.data(), layer.mask().cols(), batch_size};
@@ -31,6 +31,18 @@ void time_product(benchmark::State& state, const Execution& execution, const std
     }
 }
 
+/// Records and reverses a hundred operations on one number each, which leaves the tape's own cost.
+void time_tape(benchmark::State& state) {
+    Tape<float> tape;
+    const Eigen::MatrixXf one = Eigen::MatrixXf::Ones(1, 1);
+    repeat(state, [&] {
+        tape.reset();
+        Var<float> x = tape.input(one);
+        for (int node = 0; node < 100; ++node) x = activate(tape, Activation::relu, x);
+        tape.backward(x);
+    });
+}
+
 /// Our dense routines beside Eigen's, as a user's build without -march has them. Both use one thread.
 void add_dense(Index size) {
     const auto time = [size](const std::string& label, Eigen::MatrixXd (*work)(const Eigen::MatrixXd&)) {
@@ -38,7 +50,7 @@ void add_dense(Index size) {
             Eigen::setNbThreads(1);
             const Eigen::MatrixXd a = Eigen::MatrixXd::Identity(size, size).array() + 0.5;
             for ([[maybe_unused]] auto step : state) benchmark::DoNotOptimize(work(a));
-        });
+        })->Unit(benchmark::kMicrosecond);
     };
     using Dense = Eigen::MatrixXd;
     time("dense_product/ours", [](const Dense& a) { return product(a, a); });
@@ -50,13 +62,13 @@ void add_dense(Index size) {
 
 void add_kernels() {
     for (const Index size : {100, 1000}) add_dense(size);
-    for (const std::string mask : {"site_gene", "gene_pathway"})
-        for (const auto& kind : {std::pair{"/forward", Product::forward},
-                                 {"/input_gradient", Product::input_gradient},
-                                 {"/weight_gradient", Product::weight_gradient}})
-            add(mask + kind.first, [=](benchmark::State& state, const Execution& execution) {
-                time_product(state, execution, mask, kind.second);
-            });
+    benchmark::RegisterBenchmark("tape/100_nodes", time_tape)->Unit(benchmark::kMicrosecond);
+    for (const auto& kind : {std::pair{"/forward", Product::forward},
+                             {"/input_gradient", Product::input_gradient},
+                             {"/weight_gradient", Product::weight_gradient}})
+        add(concat("pathways", kind.first), [=](benchmark::State& state, const Execution& execution) {
+            time_product(state, execution, kind.second);
+        });
 }
 
 } // namespace bench

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <miracle/core/kernels/pack.hpp>
-#include <miracle/io/knowledge_files.hpp>
+
 #include <miracle/ontology/ontology.hpp>
 #include <miracle/simulation/cohorts.hpp>
 
@@ -11,18 +11,16 @@ using namespace miracle;
 
 constexpr Index batch_size = 32;
 
-/// The masks, outputs × inputs, of the files that MIRACLE_ANNOTATION and MIRACLE_GMT name, or else
-/// of a random ontology of their size.
-inline std::map<std::string, SparseMatrix<float>> masks() {
-    const char* annotation = std::getenv("MIRACLE_ANNOTATION");
-    const char* gmt = std::getenv("MIRACLE_GMT");
-    const Knowledge knowledge = annotation != nullptr && gmt != nullptr
-                                    ? io::read_knowledge(annotation, gmt)
-                                    : simulate_knowledge({324'000, 19'000, 5'400, 35});
-    Names sites;
-    for (const auto& entry : knowledge.annotation) sites.push_back(entry.first);
-    const Ontology ontology = build_ontology(distinct(sites), knowledge, {.max_genes = 100'000});
-    return {{"site_gene", ontology.site_gene.transpose()}, {"gene_pathway", ontology.pathway_gene}};
+/// The shapes of the PyTorch peer.
+constexpr KnowledgeShape large_shape{480'000, 20'000, 3'000, 80};
+constexpr KnowledgeShape small_shape{20'000, 8'000, 1'500, 80};
+
+/// Pathways × genes, at the large shape.
+inline SparseMatrix<float> pathway_mask() {
+    const Knowledge knowledge =
+        simulate_knowledge({100'000, large_shape.genes, large_shape.pathways, large_shape.genes_per_pathway});
+    const Names sites = each_of(knowledge.annotation, [](const auto& entry) { return entry.first; });
+    return build_ontology(distinct(sites), knowledge, {.max_genes = large_shape.genes}).pathway_gene;
 }
 
 } // namespace bench

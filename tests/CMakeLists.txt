@@ -65,3 +65,13 @@ foreach(script ${scripts})
   add_test(NAME ${name}.py COMMAND Python3::Interpreter -B -m unittest -v ${name} WORKING_DIRECTORY ${directory})
   set_tests_properties(${name}.py PROPERTIES ENVIRONMENT MIRACLE_BIN=$<TARGET_FILE_DIR:miracle_program> FIXTURES_REQUIRED built)
 endforeach()
+
+if(MIRACLE_PYTHON)
+  add_dependencies(tests _native)
+  foreach(name miracle funcge)
+    add_test(NAME ${name}_package COMMAND ${Python_EXECUTABLE} -B -m unittest -v test_${name}_package
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python)
+    set_tests_properties(${name}_package PROPERTIES FIXTURES_REQUIRED built ENVIRONMENT
+      "MIRACLE_BIN=$<TARGET_FILE_DIR:miracle_program>;PYTHONPATH=${PROJECT_BINARY_DIR}/python:${CMAKE_CURRENT_SOURCE_DIR}/programs")
+  endforeach()
+endif()

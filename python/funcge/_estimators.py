@@ -74,8 +74,11 @@ class _GeneEnvironment(Estimator):
         if is_frame:
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
+            least = {"ensure_min_samples": 2, "ensure_min_features": 1 + (self._kind == "curves")} if reset else {}
             kind = None if self.env is not None or self.adjust is not None else [np.float64, np.float32]
-            X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=kind, ensure_all_finite="allow-nan"), copy=False)
+            X = pd.DataFrame(
+                validate_data(self, X, reset=reset, dtype=kind, ensure_all_finite="allow-nan", **least), copy=False
+            )
         if reset:
             self._columns = X.columns
             self._env, self._adjust = (labels(self._picked(wanted)) for wanted in (self.env, self.adjust))

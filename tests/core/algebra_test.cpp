@@ -52,3 +52,18 @@ TEST_CASE("a result table keeps its columns' types", "[algebra]") {
     CHECK(table.numbers("b") == std::vector{2.0});
     CHECK_THROWS_WITH(table.numbers("c"), mentions("no column 'c'"));
 }
+
+TEST_CASE("the leading eigenvalues of a large matrix are those of the whole decomposition", "[algebra]") {
+    Random random(1);
+    const Index rank = GENERATE(0, 7, 400);
+    Eigen::MatrixXd x = random_matrix(300, rank, random);
+    for (Index k = 0; k < std::min<Index>(rank, 12); ++k) x.col(k) *= 3 + static_cast<double>(k);
+    const Eigen::MatrixXd moments = symmetric_product(x.transpose(), x.transpose());
+    REQUIRE(largest_difference(moments, x * x.transpose()) < 1e-9);
+    const Spectrum whole(moments);
+    const Spectrum leading = Spectrum::leading(moments, 12);
+    REQUIRE(leading.values.size() < 100);
+    CHECK(largest_difference<double>(leading.values.head(12), whole.values.head(12)) < 1e-6);
+    for (Index k = 0; k < std::min<Index>(rank, 12); ++k)
+        CHECK(std::abs(leading.vectors.col(k).dot(whole.vectors.col(k))) == Approx(1).margin(1e-8));
+}

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import random
 import subprocess
 import tempfile
 import unittest
@@ -25,6 +26,24 @@ def read_json(path):
 
 def cohort(directory, name, suffix=""):
     return ["--cohort", name, directory / f"{name}.betas.tsv{suffix}", directory / f"{name}.samples.tsv"]
+
+
+def simulate_genome(directory):
+    """Three chromosomes of siblings, with an interaction on the second; returns the arguments of its scan."""
+    draw = random.Random(1)
+    people = range(240)
+    parents = [[[draw.random() < 0.3 for _ in range(4)] for _ in range(60)] for _ in range(450)]
+    dosages = [
+        [pair[i // 4][draw.randrange(2)] + pair[i // 4][2 + draw.randrange(2)] for i in people] for pair in parents
+    ]
+    codes = [(3, 2, 0)[dosage] for variant in dosages for dosage in variant]
+    packed = [sum(code << 2 * k for k, code in enumerate(codes[i : i + 4])) for i in range(0, len(codes), 4)]
+    (directory / "g.bed").write_bytes(bytes([0x6C, 0x1B, 1, *packed]))
+    (directory / "g.fam").write_text("".join(f"f{i // 4} s{i} 0 0 0 -9\n" for i in people))
+    (directory / "g.bim").write_text("".join(f"{1 + j // 150} v{j} 0 {1000 * (1 + j % 150)} A G\n" for j in range(450)))
+    rows = [f"s{i}\t{i % 2}\t{(2 * (i % 2) - 1) * dosages[200][i] + draw.gauss(0, 1)}\n" for i in people]
+    (directory / "p.tsv").write_text("id\tz\ty\n" + "".join(rows))
+    return "--genotypes g.bed --pheno p.tsv --outcome y --family gaussian --env z".split()
 
 
 class ProgramTest(unittest.TestCase):

@@ -94,6 +94,16 @@ void RunDirectory::add_table(const std::string& name, miracle::ResultTable table
     if (invocation_.caller != nullptr) invocation_.caller->tables.emplace(name, std::move(table));
 }
 
+void RunDirectory::add_table(const std::string& name, Index parts,
+                             const std::function<miracle::ResultTable(Index, Index)>& part) {
+    if (invocation_.caller != nullptr) return add_table(name, part(0, parts));
+    miracle::io::TableWriter writer(files().add(name), part(0, 0).header());
+    for (Index k = 0; k < parts; ++k) {
+        const miracle::ResultTable table = part(k, 1);
+        for (Index row = 0; row < table.rows(); ++row) writer.row_of(table, row);
+    }
+}
+
 bool RunDirectory::finish_shard() {
     if (!shard || shard->is_merged()) return false;
     miracle::io::save_shard(*shard, key_, files().add(miracle::io::shard_name(*shard)));

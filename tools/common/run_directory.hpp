@@ -43,6 +43,10 @@ public:
 
     void add_table(const std::string& name, miracle::ResultTable table);
 
+    /// For a table too large to hold. part(first, count) gives that of some of its `parts`.
+    void add_table(const std::string& name, Index parts,
+                   const std::function<miracle::ResultTable(Index, Index)>& part);
+
     /// Saves the work if the command runs one shard, and says whether it did.
     bool finish_shard();
 

@@ -35,7 +35,9 @@ void explain(const TrainArguments& arguments, Invocation& invocation) {
     CvOutput output = write_validation(out, arguments, inputs.study, result.validation, invocation);
     out.add_table("pathways.tsv", pathway_table(nodes, result.tasks));
     out.add_table("genes.tsv", gene_table(nodes, result.tasks));
-    out.add_table("sites.tsv", site_table(nodes, result.tasks));
+    out.add_table("sites.tsv", std::ssize(result.tasks), [&](Index first, Index count) {
+        return site_table(nodes, std::span(result.tasks).subspan(first, count));
+    });
     if (!result.similarities.empty()) out.add_table("similarity.tsv", similarity_table(result.similarities));
 
     Names conclusions;

@@ -31,25 +31,24 @@ struct Design {
 
     /// X b
     VectorXd times(const VectorXd& b) const {
-        VectorXd scores = VectorXd::Zero(rows());
-        for (Index c = 0; c < base.cols(); ++c) scores += b[c] * base.col(c);
+        VectorXd scores = product(base, b.head(base.cols()));
         MatrixXd sums = MatrixXd::Zero(rows(), terms());
-        for (Index j = 0; j < inputs(); ++j)
-            for (Index k = 0; k < terms(); ++k)
-                if (b[position(j, k)] != 0) sums.col(k) += b[position(j, k)] * u.col(j);
+        for_pieces([&]<class P>(Index j, Index k, Index first, Index count) MIRACLE_KERNEL {
+            if (const double weight = b[position(j, k)]; weight != 0)
+                miracle::kernels::add_multiple<P>(weight, &u(first, j), count, &sums(first, k));
+        });
         for (Index k = 0; k < terms(); ++k) scores += sums.col(k).cwiseProduct(z.col(k));
         return scores;
     }
 
     /// Xᵀ v
     VectorXd transposed_times(const VectorXd& v) const {
-        VectorXd result(size());
-        for (Index c = 0; c < base.cols(); ++c) result[c] = base.col(c).dot(v);
+        VectorXd result = VectorXd::Zero(size());
+        result.head(base.cols()) = cross_product(base, v);
         const MatrixXd weighted = v.asDiagonal() * z;
-        const MatrixXd all = terms() > 2 ? cross_product(u, weighted) : MatrixXd();
-        for (Index j = 0; j < inputs(); ++j)
-            for (Index k = 0; k < terms(); ++k)
-                result[position(j, k)] = terms() > 2 ? all(j, k) : u.col(j).dot(weighted.col(k));
+        for_pieces([&]<class P>(Index j, Index k, Index first, Index count) MIRACLE_KERNEL {
+            result[position(j, k)] += miracle::kernels::dot<P>(&u(first, j), &weighted(first, k), count);
+        });
         return result;
     }
 
@@ -83,6 +82,20 @@ struct Design {
         Design shifted = *this;
         shifted.set_exposures(exposures, base(every, covariate_columns));
         return shifted;
+    }
+
+private:
+    /// Runs kernel<P>(input, term, first row, rows) on runs of rows that stay in cache, so that U is read
+    /// once.
+    template <class Kernel>
+    void for_pieces(const Kernel& kernel) const {
+        const Index run = miracle::round_up(4096 / (terms() + 1), 32);
+        miracle::kernels::dispatch<double>(miracle::widest_instruction_set(), [&]<class P>() MIRACLE_KERNEL {
+            for (Index first = 0; first < rows(); first += run)
+                for (Index j = 0; j < inputs(); ++j)
+                    for (Index k = 0; k < terms(); ++k)
+                        kernel.template operator()<P>(j, k, first, std::min(run, rows() - first));
+        });
     }
 };
 

@@ -45,6 +45,7 @@ public:
           result_{term_names(null), {"main"}, null.rows, options.regions.empty() ? window : 0},
           leaders_(result_.terms.size()) {
         for (const Exposure& exposure : null.exposures) append(result_.columns, exposure.column_names);
+        result_.null = null.summary(); // with every chromosome
     }
 
     void add(const std::string& chromosome, const Variant& variant, const Genome::Reader& read) {
@@ -98,7 +99,7 @@ public:
         Indices order = miracle::sorted_order(p);
         std::erase_if(order, [&](Index k) { return p[k] >= result_.limit(); });
         result_.loci = take(result_.loci, order);
-        result_.null = null_.summary();
+
         return {std::move(result_), take(locus_data_, order)};
     }
 

@@ -49,7 +49,7 @@ struct LinearProblem {
 
     /// Xᵀ H X
     MatrixXd hessian_at(const VectorXd& scores, const MatrixXd& x) const {
-        return cross_product(x, hessian_times(scores, x));
+        return miracle::symmetric_product(x, hessian_times(scores, x));
     }
 
     /// P b

@@ -108,12 +108,11 @@ Explanation<T> explain(const Study& study, const Knowledge& knowledge, const Fit
         return parts.bytes();
     };
     detail::CrossValidator<T> validator(study, knowledge, part, settings.cv, std::move(weighting), observe);
-    const bool is_whole = !settings.cv.shard || settings.cv.shard->is_merged();
-    part.progress = meter.part(0.1);
-    Explanation<T> result{is_whole ? find_differences(study, knowledge, part) : Differences{}, {}};
     part.progress = meter.part(0.9);
-    result.validation = validator.run();
-    if (!is_whole) return result;
+    CrossValidation<T> validation = validator.run();
+    if (settings.cv.shard && !settings.cv.shard->is_merged()) return {};
+    part.progress = meter.part(0.1);
+    Explanation<T> result{find_differences(study, knowledge, part), std::move(validation)};
 
     std::vector<detail::PathwayParts> wholes(study.tasks());
     for (const std::string& bytes : validator.observed) {

@@ -45,7 +45,7 @@ inline ResultTable gene_table(const Ontology& nodes, const std::vector<TaskFindi
     return table;
 }
 
-inline ResultTable site_table(const Ontology& nodes, const std::vector<TaskFindings>& tasks) {
+inline ResultTable site_table(const Ontology& nodes, std::span<const TaskFindings> tasks) {
     ResultTable table = detail::findings_table("site", {"genes"});
     for (const TaskFindings& task : tasks)
         for (std::size_t rank = 0; rank < task.sites.size(); ++rank) {

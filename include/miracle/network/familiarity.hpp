@@ -38,7 +38,7 @@ struct Familiarity {
         const Eigen::MatrixXf u = fitted.in_units(x);
         const Eigen::MatrixXd gram = single::cross_product(u, u).cast<double>();
         const auto main_axes = [&](const Indices& rows) -> Eigen::MatrixXd {
-            const Eigen::MatrixXd all = Spectrum(gram(rows, rows)).whitening(1e-6);
+            const Eigen::MatrixXd all = Spectrum::leading(gram(rows, rows), 5).whitening(1e-6);
             return all.leftCols(std::min<Index>(5, all.cols() / 4));
         };
         fitted.axes = single::product(u, main_axes(sequence(x.cols())).cast<float>());

@@ -55,7 +55,7 @@ SharedVariation fit_shared_variation(const Network<T>& network, const SlicedFeed
     Eigen::MatrixXd x = centred_varying_columns(means.transpose().cast<double>());
     const Eigen::VectorXd scales = (x.colwise().norm().transpose().array() + 1e-6).inverse();
     x *= scales.asDiagonal();
-    const Spectrum spectrum(product_transposed(x, x, execution));
+    const Spectrum spectrum = Spectrum::leading(product_transposed(x, x, execution), most_factors);
     const Index factors = std::min({most_factors, x.rows() / 6, spectrum.whitening(1e-8).cols()});
     // The scores are the eigenvectors, which are orthonormal, so each loading is one product.
     SharedVariation layer;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <miracle/core/algebra/cholesky.hpp>
 #include <miracle/prior/contrast.hpp>
 
 #include <array>
@@ -71,14 +72,13 @@ public:
             discriminant[k] *= std::max(0.0, 1 - 1 / (c.squares * c.imbalance[k] * discriminant[k] + 1e-12));
         axes.col(with_factors) = axes.col(0) + product(c.factors.axes(), discriminant);
 
-        const Eigen::VectorXd along = cross_product(c.factors.scatter.vectors, c.difference);
-        const double length = (c.factors.scatter.values.sum() + c.squares * along.squaredNorm()) /
+        const double length = (c.factors.moments.trace() + c.squares * c.difference.squaredNorm()) /
                               static_cast<double>(c.rows.size());
         for (Index k = 0; k < std::ssize(ridge_penalties); ++k) {
-            const Eigen::VectorXd solved =
-                along.array() / (c.factors.scatter.values.array() + ridge_penalties[k] * length + 1e-12);
-            axes.col(with_factors + 1 + k) =
-                product(c.factors.scatter.vectors, solved) / (1 / c.squares + along.dot(solved));
+            Eigen::MatrixXd system = c.factors.moments;
+            system.diagonal().array() += ridge_penalties[k] * length + 1e-12;
+            const Eigen::VectorXd solved = solve_symmetric(system, c.difference);
+            axes.col(with_factors + 1 + k) = solved / (1 / c.squares + c.difference.dot(solved));
         }
     }
 

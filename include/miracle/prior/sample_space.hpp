@@ -38,7 +38,8 @@ struct SampleSpace {
 struct Factors {
     static constexpr Index most = 30;
 
-    Spectrum scatter{Eigen::MatrixXd()}; ///< of the residuals
+    Eigen::MatrixXd moments;             ///< restᵀ rest
+    Spectrum scatter{Eigen::MatrixXd()}; ///< its leading part
     Eigen::MatrixXd scores;              ///< their rows × factors, orthonormal
     Eigen::VectorXd reliability;         ///< the share of each factor's eigenvalue that is not noise
 
@@ -47,13 +48,13 @@ struct Factors {
     /// `rest` are some samples' coordinates after a regression that left `degrees` of freedom; `sites` is the
     /// number that vary.
     Factors(const SampleSpace& space, const Eigen::MatrixXd& rest, double degrees, Index sites)
-        : scatter(cross_product(rest, rest)) {
+        : moments(cross_product(rest, rest)), scatter(Spectrum::leading(moments, most)) {
         // Marchenko and Pastur's edge, for the samples whose noise the space holds.
         const bool is_complete = std::ssize(space.landmarks) >= std::min(sites, space.coordinates.rows());
         const double samples = is_complete ? degrees
                                            : degrees * static_cast<double>(space.landmarks.size()) /
                                                  static_cast<double>(space.coordinates.rows());
-        double left = scatter.values.sum();
+        double left = moments.trace();
         Index found = 0;
         for (; found < std::min({most, static_cast<Index>(degrees / 4), scatter.values.size() - 1});
              ++found) {

@@ -21,8 +21,13 @@ template <class T>
 Eigen::Matrix<T, -1, -1> multiply(kernels::Strided<T> a, kernels::Strided<T> b, kernels::ProductShape shape,
                                   const Execution& execution) {
     Eigen::Matrix<T, -1, -1> c = Eigen::Matrix<T, -1, -1>::Zero(shape.rows, shape.cols);
+    // A lone column is summed in another order, which in float would show in a lone sample's prediction.
+    if (std::is_same_v<T, double> && shape.cols == 1 && b.row_step == 1) {
+        kernels::add_vector_product(execution.instructions, a, b.data, shape.rows, shape.inner, c.data());
+        return c;
+    }
     kernels::add_dense_product(execution, b.transposed(), a.transposed(),
-                               {shape.cols, shape.rows, shape.inner}, c.data(), shape.rows);
+                               {shape.cols, shape.rows, shape.inner, shape.is_half}, c.data(), shape.rows);
     return c;
 }
 } // namespace detail
@@ -41,6 +46,13 @@ inline Eigen::MatrixXd cross_product(const MatrixView& a, const MatrixView& b,
     require(a.rows() == b.rows(), "cross_product: inner sizes ", a.rows(), " and ", b.rows(), " differ");
     return detail::multiply(detail::strided(a).transposed(), detail::strided(b),
                             {a.cols(), b.cols(), a.rows()}, execution);
+}
+
+/// aᵀ b where that is symmetric, in half the time.
+inline Eigen::MatrixXd symmetric_product(const MatrixView& a, const MatrixView& b) {
+    return detail::multiply(detail::strided(a).transposed(), detail::strided(b),
+                            {a.cols(), b.cols(), a.rows(), true}, {.threads = 1})
+        .selfadjointView<Eigen::Lower>();
 }
 
 /// a bᵀ
@@ -71,10 +83,8 @@ inline Eigen::MatrixXf product_transposed(const View& a, const View& b) {
 }
 /// a aᵀ, of which only the lower triangle may be read.
 inline Eigen::MatrixXf lower_gram(const View& a) {
-    Eigen::MatrixXf c = Eigen::MatrixXf::Zero(a.rows(), a.rows());
-    kernels::add_dense_product({.threads = 1}, detail::strided(a), detail::strided(a).transposed(),
-                               {a.rows(), a.rows(), a.cols(), true}, c.data(), a.rows());
-    return c;
+    return detail::multiply(detail::strided(a), detail::strided(a).transposed(),
+                            {a.rows(), a.rows(), a.cols(), true}, {.threads = 1});
 }
 } // namespace single
 

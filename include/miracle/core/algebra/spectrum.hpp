@@ -1,6 +1,7 @@
 #pragma once
 
 #include <miracle/core/algebra/products.hpp>
+#include <miracle/core/support/random.hpp>
 
 #include <Eigen/Eigenvalues>
 
@@ -18,6 +19,29 @@ struct Spectrum {
             fail("a matrix has no eigenvalues; it may hold a value that is missing or infinite");
         values = solver.eigenvalues().reverse();
         vectors = solver.eigenvectors().rowwise().reverse();
+    }
+
+    /// At least the first `count` pairs of a matrix without negative values. Those of a large one come from a
+    /// Krylov space, as Lanczos's do, and are exact where they stand apart from the rest.
+    static Spectrum leading(const Eigen::MatrixXd& symmetric, Index count) {
+        const Index steps = 40 + 3 * count;
+        if (symmetric.rows() <= 3 * steps / 2) return Spectrum(symmetric);
+        Random random(1);
+        Eigen::MatrixXd basis(symmetric.rows(), steps);
+        Eigen::MatrixXd images(symmetric.rows(), steps);
+        for (Index k = 0; k < steps; ++k) {
+            // A trace of noise carries on where the space closes.
+            Eigen::VectorXd next =
+                Eigen::VectorXd::NullaryExpr(basis.rows(), [&] { return 1e-12 * random.normal(); });
+            if (k > 0) next += images.col(k - 1).normalized();
+            for (int pass = 0; pass < 2 && k > 0; ++pass)
+                next -= product(basis.leftCols(k), cross_product(basis.leftCols(k), next));
+            basis.col(k) = next.normalized();
+            images.col(k) = product(symmetric, basis.col(k));
+        }
+        Spectrum found(cross_product(basis, images));
+        found.vectors = product(basis, found.vectors);
+        return found;
     }
 
     /// V diag(values)^−½ over the values above `tolerance` times the largest. For XᵀX, it makes X

@@ -23,7 +23,7 @@ struct ProductShape {
     Index rows;
     Index cols;
     Index inner;
-    bool is_upper = false; ///< only the entries from the diagonal on are needed; for one thread
+    bool is_half = false; ///< on one thread, the entries before a row's diagonal may then be left out
 };
 
 namespace detail {
@@ -107,8 +107,7 @@ MIRACLE_KERNEL inline void multiply_blocks(Strided<T> a, Strided<T> b, ProductSh
                 const Index rows = std::min(block_rows, shape.rows - i0);
                 pack_rows(a.from(i0, k0), rows, inner, packed_a);
                 for (Index j = 0; j < cols; j += width)
-                    for (Index i = 0; i < rows && (!shape.is_upper || i0 + i < j0 + j + width);
-                         i += tile_rows)
+                    for (Index i = 0; i < rows && (!shape.is_half || i0 + i < j0 + j + width); i += tile_rows)
                         multiply_tile<P>(
                             packed_a + i * packed_step<T>, packed_b + j * inner,
                             {std::min<Index>(tile_rows, rows - i), std::min(width, cols - j), inner},
@@ -156,6 +155,51 @@ void add_dense_product(const Execution& execution, Strided<T> a, Strided<T> b, P
             detail::multiply_blocks<P>(a.from(row, 0), b.from(0, col), part, c + row * c_step + col, c_step,
                                        scratch);
         });
+    });
+}
+
+/// Σ a b
+template <class P, class T>
+MIRACLE_KERNEL inline T dot(const T* a, const T* b, Index count) {
+    std::array<P, 4> sums{};
+    Index i = 0;
+    for (; i + 4 * P::size <= count; i += 4 * P::size)
+        unrolled<4>([&](Index k) MIRACLE_KERNEL {
+            add_product(sums[k], P::load(a + i + k * P::size), P::load(b + i + k * P::size));
+        });
+    for (; i + P::size <= count; i += P::size) add_product(sums[0], P::load(a + i), P::load(b + i));
+    T total = lane_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    for (; i < count; ++i) total += a[i] * b[i];
+    return total;
+}
+
+/// to += factor from
+template <class P, class T>
+MIRACLE_KERNEL inline void add_multiple(T factor, const T* from, Index count, T* to) {
+    Index i = 0;
+    for (const P all = P::all(factor); i + P::size <= count; i += P::size) {
+        P sum = P::load(to + i);
+        add_product(sum, all, P::load(from + i));
+        sum.store(to + i);
+    }
+    if (i == count) return;
+    // Through a pack too, so that an entry is rounded alike wherever it stands.
+    std::array<P, 2> rest{};
+    std::memcpy(&rest[0], to + i, (count - i) * sizeof(T));
+    std::memcpy(&rest[1], from + i, (count - i) * sizeof(T));
+    add_product(rest[0], P::all(factor), rest[1]);
+    std::memcpy(to + i, &rest[0], (count - i) * sizeof(T));
+}
+
+/// c += a b for a vector b, which reads a once, so that packing would only double the work.
+template <class T>
+void add_vector_product(InstructionSet instructions, Strided<T> a, const T* b, Index rows, Index inner,
+                        T* c) {
+    dispatch<T>(instructions, [&]<class P>() MIRACLE_KERNEL {
+        if (a.row_step != 1)
+            for (Index r = 0; r < rows; ++r) c[r] += dot<P>(a.at(r, 0), b, inner);
+        else
+            for (Index k = 0; k < inner; ++k) add_multiple<P>(b[k], a.at(0, k), rows, c);
     });
 }
 

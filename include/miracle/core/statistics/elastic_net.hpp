@@ -1,6 +1,9 @@
 #pragma once
 
+#include <miracle/core/kernels/dense.hpp>
 #include <miracle/core/statistics/loss.hpp>
+
+#include <memory>
 
 namespace miracle {
 
@@ -13,15 +16,15 @@ public:
 
     /// Fits `rows` of a matrix, as yet without columns, to their outcome.
     ElasticNet(Indices rows, AnyLoss loss, Outcome outcome)
-        : rows_(std::move(rows)), x_(std::ssize(rows_), 0), loss_(std::move(loss)),
-          outcome_(std::move(outcome)), scores_(rows_.size()), slopes_(rows_.size()),
-          curvatures_(rows_.size()) {}
+        : rows_(std::move(rows)), loss_(std::move(loss)), outcome_(std::move(outcome)), scores_(rows_.size()),
+          slopes_(rows_.size()), curvatures_(rows_.size()) {}
 
     /// Adds standardised columns of the whole matrix.
     void add_columns(const Eigen::MatrixXf& columns) {
-        x_.conservativeResize(Eigen::NoChange, x_.cols() + columns.cols());
-        x_.rightCols(columns.cols()) = columns(rows_, every);
-        b_.conservativeResizeLike(Eigen::VectorXf::Zero(x_.cols()));
+        const auto& added =
+            *blocks_.emplace_back(std::make_shared<const Eigen::MatrixXf>(columns(rows_, every)));
+        for (Index j = 0; j < added.cols(); ++j) x_.push_back(&added(0, j));
+        b_.conservativeResizeLike(Eigen::VectorXf::Zero(std::ssize(x_)));
     }
 
     /// For any rows of all the columns.
@@ -41,25 +44,31 @@ public:
             if (!is_finite(loss_.evaluate(scores_, outcome_.targets(), {slopes_, curvatures_})))
                 fail("the elastic net diverged");
             if (step == 100 || (step > 0 && last_gain_ < tolerance)) return;
-            minimise_model(static_cast<float>(lasso_share * lambda),
-                           static_cast<float>((1 - lasso_share) * lambda));
+            kernels::dispatch<float>(widest_instruction_set(), [&]<class P>() MIRACLE_KERNEL {
+                minimise_model<P>(static_cast<float>(lasso_share * lambda),
+                                  static_cast<float>((1 - lasso_share) * lambda));
+            });
         }
     }
 
 private:
     static constexpr double tolerance = 1e-5; ///< of any coordinate's gain, on a loss of about 1
 
-    void minimise_model(float l1, float l2) {
+    template <class P>
+    MIRACLE_KERNEL void minimise_model(float l1, float l2) {
+        const Index count = std::ssize(rows_);
         const Eigen::VectorXf weights =
-            as_vector(curvatures_).cast<float>().cwiseMax(1e-4F / static_cast<float>(x_.rows()));
+            as_vector(curvatures_).cast<float>().cwiseMax(1e-4F / static_cast<float>(count));
         Eigen::VectorXf slopes = as_vector(slopes_).cast<float>();
         Indices active;
-        std::vector<float> curvatures;
-        for (Index j = 0; j < x_.cols(); ++j)
-            if (b_[j] != 0 || std::abs(x_.col(j).dot(slopes)) > l1) {
+        for (Index j = 0; j < b_.size(); ++j)
+            if (b_[j] != 0 || std::abs(kernels::dot<P>(x_[j], slopes.data(), count)) > l1)
                 active.push_back(j);
-                curvatures.push_back(x_.col(j).cwiseAbs2().dot(weights));
-            }
+        const auto weighted = [&](Index j) {
+            return Eigen::VectorXf::Map(x_[j], count).cwiseProduct(weights);
+        };
+        const std::vector<float> curvatures =
+            each_of(active, [&](Index j) { return weighted(j).dot(Eigen::VectorXf::Map(x_[j], count)); });
         last_gain_ = 0;
         for (int sweep = 0; sweep < 200; ++sweep) {
             const float shift = -slopes.sum() / weights.sum();
@@ -68,21 +77,22 @@ private:
             double gain = shift * shift * weights.sum();
             for (std::size_t k = 0; k < active.size(); ++k) {
                 const Index j = active[k];
-                const float pull = curvatures[k] * b_[j] - x_.col(j).dot(slopes);
+                const float pull = curvatures[k] * b_[j] - kernels::dot<P>(x_[j], slopes.data(), count);
                 const float next =
                     std::copysign(std::max(0.0F, std::abs(pull) - l1), pull) / (curvatures[k] + l2);
                 const float change = next - std::exchange(b_[j], next);
-                if (change != 0) slopes += change * x_.col(j).cwiseProduct(weights);
+                if (change != 0) slopes += change * weighted(j);
                 gain = std::max<double>(gain, curvatures[k] * change * change);
             }
             last_gain_ = std::max(last_gain_, gain);
             if (gain < tolerance / 10) break;
         }
-        for (Index i = 0; i < x_.rows(); ++i) scores_[i] += (slopes[i] - slopes_[i]) / weights[i];
+        for (Index i = 0; i < count; ++i) scores_[i] += (slopes[i] - slopes_[i]) / weights[i];
     }
 
     Indices rows_;
-    Eigen::MatrixXf x_;
+    std::vector<std::shared_ptr<const Eigen::MatrixXf>> blocks_; ///< copies of a fit share them
+    std::vector<const float*> x_;                                ///< their columns
     AnyLoss loss_;
     Outcome outcome_;
     Eigen::VectorXf b_;
