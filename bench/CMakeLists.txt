@@ -1,9 +1,8 @@
 find_package(benchmark REQUIRED)
 
-add_executable(bench_speed funcge_step.cpp kernels.cpp miracle_step.cpp reading.cpp speed_main.cpp)
-set_target_properties(bench_speed PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(kernels.cpp miracle_step.cpp reading.cpp speed_main.cpp PROPERTIES UNITY_GROUP miracle)
-target_link_libraries(bench_speed PRIVATE funcge_compiled benchmark::benchmark)
+add_executable(bench_speed calls.cpp funcge_step.cpp kernels.cpp miracle_step.cpp reading.cpp speed_main.cpp)
+set_target_properties(bench_speed PROPERTIES UNITY_BUILD ON)
+target_link_libraries(bench_speed PRIVATE miracle_compiled funcge_compiled benchmark::benchmark)
 
 # The peer gets every advantage. It is a program of its own, so that no code built for this
 # processor alone can be linked into ours.

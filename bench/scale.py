@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Processor time and peak memory of the programs at full size. `paper` needs 6 GB of scratch space."""
+"""Processor time and peak memory of MIRACLE on a study that is not held in memory. It needs 6 GB of disk."""
 
 import os
 import resource
@@ -64,34 +64,22 @@ def paper(bench: Bench) -> Iterator[Result]:
         for suffix in ("betas.tsv", "samples.tsv"):
             (bench.scratch / f"disease{k}.{suffix}").symlink_to(f"disease1.{suffix}")
     short = ["--epochs", "1,1,1"]
-    yield "6 × 350 samples × 480,000 sites from text, 3 epochs", measure(bench, "miracle", *training(bench, 6), *short)
-    yield "the same, `--top-sites 1000`", measure(bench, "miracle", *training(bench, 6), *short, "--top-sites", 1000)
+
+    yield (
+        "6 × 350 × 480,000 from text, `--top-sites 1000`, 3 epochs",
+        measure(bench, "miracle", *training(bench, 6), *short, "--top-sites", 1000),
+    )
     for table in sorted(bench.scratch.glob("*.betas.tsv")):
         packed = table.with_suffix("").with_suffix(".pack")
-        cost = measure(bench, "miracle", "pack", "--betas", table, "--out", packed)
+        bench.call("miracle", "pack", "--betas", table, "--out", packed)
         with packed.open() as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    yield "packing one cohort", cost
-    words = [*training(bench, 6, "pack"), "--epochs", "1,0,0", "--ensemble", 1]
+
+    words = [*training(bench, 6, "pack"), "--epochs", "1,0,0", "--ensemble", 1, "--start", "informed"]
     with memory_cap(1000) as (kind, prepare):
         cost = measure(bench, "miracle", *words, prepare=prepare)
     yield f"one epoch of one network on the 2 GB of packs, 1 GB {kind}", cost
 
 
-def growth(bench: Bench) -> Iterator[Result]:
-    for samples, scale in ((200, 1), (2000, 1), (200, 10)):
-        sites, genes, pathways = (scale * count for count in (20_000, 2000, 300))
-        size = f"--cohorts 1 --samples {samples} --sites {sites} --genes {genes} --pathway-count {pathways}"
-        bench.call("miracle", "simulate", *size.split(), "--out", bench.scratch)
-        words = [*training(bench, 1), "--epochs", "6,2,2", "--no-early-stop"]
-        yield f"MIRACLE, {samples:,} samples × {sites:,} sites, 10 epochs", measure(bench, "miracle", *words)
-    for samples in (10_000, 100_000):
-        sim = bench.scratch
-        bench.call("funcge", "simulate", "--family", "cox", "--samples", samples, "--test-samples", 0, "--out", sim)
-        words = ["fit", "--curves", sim / "curves.tsv", "--pheno", sim / "pheno.tsv", "--out", bench.out]
-        model = "--outcome time --event event --family cox --env z1,z2"
-        yield f"FuncGE, Cox, {samples:,} samples, self-tuned", measure(bench, "funcge", *words, *model.split())
-
-
 if __name__ == "__main__":
-    main(__doc__, [growth, paper])
+    main(__doc__, [paper])

@@ -30,6 +30,7 @@ void repeat(benchmark::State& state, const Work& work) {
     }
 }
 
+void add_calls();
 void add_funcge_steps();
 void add_reading();
 void add_kernels();

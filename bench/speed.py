@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times our code and each peer in turn, and prints medians and ratios. Run `./run bench` first."""
+"""Times our code and each peer in turn, and prints medians and ratios. Build with `./run bench` first."""
 
 import argparse
 import json
@@ -19,12 +19,7 @@ class Runner:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.arguments = arguments
         self.table: Path = arguments.bin.parent / "table" / "disease1.betas.tsv"
-        ontology = arguments.shared / "data" / "ontology"
-        self.environment = os.environ | {
-            "MIRACLE_ANNOTATION": str(ontology / "hm450.tsv.gz"),
-            "MIRACLE_GMT": str(ontology / "go_bp.gmt"),
-            "MIRACLE_TABLE": str(self.table),
-        }
+        self.environment = os.environ | {"MIRACLE_TABLE": str(self.table)}
 
     def json_of(self, command: list[Any], threads: int) -> Any:
         environment = self.environment | {"OMP_NUM_THREADS": str(threads), "MKL_NUM_THREADS": str(threads)}
@@ -33,8 +28,8 @@ class Runner:
 
     def benchmark(self, program: str, name: str, threads: int = 2) -> Times:
         command = [self.arguments.bin / program, f"--benchmark_filter=^{name}/", "--benchmark_format=json"]
-        runs = self.json_of([*command, "--benchmark_min_time=0.1"], threads)["benchmarks"]
-        return {run["name"].split("/")[-2]: run.get("median_ms", run["real_time"] / 1e6) for run in runs}
+        runs = self.json_of([*command, "--benchmark_min_time=0.5"], threads)["benchmarks"]
+        return {run["name"].split("/")[-2]: run["real_time"] / 1e3 for run in runs}
 
     def ours(self, name: str, threads: int = 2) -> Callable[[], Times]:
         return lambda: self.benchmark("bench_speed", name, threads)
@@ -61,13 +56,15 @@ def cases(runner: Runner) -> Iterator[tuple[str, Callable[[], Times], Callable[[
     large = runner.torch("miracle_torch.py")
     small = runner.torch("miracle_torch.py", "--sites 20000 --genes 8000 --pathways 1500 --steps 50")
     yield "MIRACLE step, 480,000 sites", runner.ours("miracle_large"), large
-    yield "MIRACLE step, sites in no order", runner.ours("miracle_shuffled"), large
+    yield "the same with the prior's evidence layers", runner.ours("miracle_large_prior"), large
     yield "MIRACLE step against one thread", runner.ours("miracle_large"), runner.ours("miracle_large", 1)
     yield "MIRACLE step, 20,000 sites", runner.ours("miracle_small"), small
-    for mask in ("site_gene", "gene_pathway"):
-        for product in ("forward", "input_gradient", "weight_gradient"):
-            name = f"{mask}/{product}"
-            yield name, runner.ours(name), runner.single("bench_eigen", name)
+    for product in ("forward", "input_gradient", "weight_gradient"):
+        yield (
+            f"pathways/{product}",
+            runner.ours(f"pathways/{product}"),
+            runner.single("bench_eigen", f"pathways/{product}"),
+        )
     narrow = runner.torch("ge_torch.py", "--samples 1000 --genes 15 --exposures 2 --hidden 100 10")
     wide = runner.torch("ge_torch.py", "--samples 1050 --genes 500 --exposures 5 --hidden 1000 100 --steps 10")
     yield "G-E step, narrow", runner.ours("ge_narrow"), narrow
@@ -77,17 +74,12 @@ def cases(runner: Runner) -> Iterator[tuple[str, Callable[[], Times], Callable[[
     yield "scalar fit against 50 wide steps", runner.ours("fit_genes"), lambda: 50 * wide()
     yield "reading 480,000 × 200, plain", runner.ours("read"), runner.pyarrow("")
     yield "reading 480,000 × 200, gzip", runner.ours("read.gz"), runner.pyarrow(".gz")
-    yield (
-        "MIRACLE step against its memory traffic",
-        runner.ours("miracle_large"),
-        runner.single("bench_speed", "memory_floor"),
-    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", default=sys.executable, help="an interpreter with the peers' packages")
-    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared", help="holds peers/ and data/")
+    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared", help="holds peers/")
     parser.add_argument("--bin", type=Path, default=ROOT / "build" / "bin")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", default="", help="run the cases whose name contains this")

@@ -1,8 +1,3 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir OUTPUT_VARIABLE pybind11_hint
-                OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-find_package(pybind11 2.12 CONFIG REQUIRED HINTS ${pybind11_hint})
-
 pybind11_add_module(_native NO_EXTRAS native/commands.cpp native/funcge.cpp native/miracle.cpp)
 set_target_properties(_native PROPERTIES UNITY_BUILD ON LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/miracle)
 target_link_libraries(_native PRIVATE miracle_commands funcge_commands)

@@ -1,6 +1,7 @@
 // libFuzzer targets for our own parsers; FUZZ_TARGET picks one. A DataError is the right answer to
 // bad input, and any other exception, crash, hang or large allocation is a fault.
 
+#include "common/config_file.hpp"
 #include "support/files.hpp"
 
 #include <funcge/io.hpp>
@@ -60,6 +61,15 @@ void fuzz_genetics(const std::string& bytes) {
     attempt([&] { files::read_kinship(first, {"a", "b"}); });
     attempt([&] { files::read_raw(first, {"1"}); });
     attempt([&] { files::read_bed(scratch() / "g.bed", {"1"}); });
+    if (bytes.starts_with("##fileformat=VCF"))
+        attempt([&] { files::read_genotypes(scratch().write("g.vcf", bytes), {"1"}); });
+}
+
+void fuzz_config(const std::string& bytes) {
+    try {
+        attempt([&] { tools::read_config(scratch().write("config", bytes), "cv", {"cv", "train"}); });
+    } catch (const std::invalid_argument&) { // a config file is the user's own words
+    }
 }
 
 /// The checksum is repaired, or no change would get past it.
@@ -72,13 +82,17 @@ void fuzz_archives(std::string bytes) {
     attempt([&] { miracle::io::load_model(path); });
     attempt([&] { miracle::io::open_packed(path); });
     attempt([&] { files::load_model(path); });
+    attempt([&] { miracle::io::merge_shards(scratch().write("1.shard", bytes).parent_path(), 0); });
 }
 
 } // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     static const std::map<std::string, std::function<void(const std::string&)>> targets{
-        {"methylation", fuzz_methylation}, {"genetics", fuzz_genetics}, {"archives", fuzz_archives}};
+        {"methylation", fuzz_methylation},
+        {"genetics", fuzz_genetics},
+        {"archives", fuzz_archives},
+        {"config", fuzz_config}};
     static const char* const chosen = std::getenv("FUZZ_TARGET");
     targets.at(chosen != nullptr ? chosen
                                  : "methylation")(std::string(reinterpret_cast<const char*>(data), size));

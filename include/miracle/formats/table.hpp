@@ -11,11 +11,11 @@
 
 namespace miracle::io {
 
-/// What the spellings of one level share: lower case and, with utf8proc, Unicode's composed form.
+/// What the spellings of one level share: lower case and, with utf8proc, Unicode's compatible form.
 inline std::string level_key(const std::string& text) {
 #ifdef MIRACLE_UTF8PROC
     const std::unique_ptr<void, void (*)(void*)> composed(
-        utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), std::free);
+        utf8proc_NFKC(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), std::free);
     if (composed) return lower(static_cast<const char*>(composed.get()));
 #endif
     return lower(text);
@@ -128,13 +128,17 @@ struct Table {
         return columns[column];
     }
 
-    /// With gaps as empty strings. Spellings that differ only in letter case become one.
+    /// With gaps as empty strings. Spellings that differ only in letter case become the commonest of them.
     Names categories(std::string_view heading) const {
         Names values = text(heading);
         std::map<std::string, std::string> spelling;
-        for (const auto& value : distinct(values))
-            spelling.try_emplace(level_key(value), spells_missing(value) ? "" : value);
-        for (auto& value : values) value = spelling[level_key(value)];
+        std::map<std::string, std::pair<Index, std::string>> seen; // each spelling's count and key
+        for (const auto& value : values) ++seen[value].first;
+        for (auto& [value, found] : seen) {
+            std::string& best = spelling.try_emplace(found.second = level_key(value), value).first->second;
+            if (found.first > seen[best].first) best = value;
+        }
+        for (auto& value : values) value = spells_missing(value) ? "" : spelling[seen[value].second];
         refuse(rounded_barcode(values), heading);
         return values;
     }

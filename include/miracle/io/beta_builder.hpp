@@ -117,8 +117,8 @@ public:
         Names sites;
         sites.reserve(probe_count);
         for (const auto& id : ids) sites.push_back(probe_name(id));
+        require_unique(ids, "probe", path_.string());
         if (std::adjacent_find(sites.begin(), sites.end(), std::greater_equal{}) != sites.end()) {
-            require_unique(ids, "probe", path_.string());
             sort_and_merge(sites);
             if (std::ssize(sites) < probe_count)
                 note(options_.notes, path_.string(), ": averaged replicate probes; ", probe_count,

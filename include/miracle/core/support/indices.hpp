@@ -112,7 +112,10 @@ inline Names joined(Names first, const Names& second) {
 inline void require_unique(const Names& names, std::string_view kind, const std::string& where = "") {
     const std::string prefix = where.empty() ? "" : where + ": ";
     if (const auto empty = std::find(names.begin(), names.end(), ""); empty != names.end())
-        fail(prefix, kind, " number ", empty - names.begin() + 1, " has no id");
+        fail(prefix, kind, " number ", empty - names.begin() + 1, " has no id",
+             empty == names.begin() && !where.empty()
+                 ? "; if the row below the header holds units or a note, delete it"
+                 : "");
     if (std::adjacent_find(names.begin(), names.end(), std::greater_equal{}) == names.end()) return;
     const NameIndex index(names);
     if (!index.duplicates().empty())
