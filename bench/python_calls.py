@@ -14,7 +14,7 @@ import miracle
 
 
 def compare(bench: Bench, name: str, call: Callable[[], Any]) -> str:
-    words = [bench.bin / "bench_speed", f"--benchmark_filter=^calls/{name}/", "--benchmark_format=json"]
+    words = [str(bench.bin / "bench_speed"), f"--benchmark_filter=^calls/{name}/", "--benchmark_format=json"]
     ours, theirs = [], []
     for _ in range(3):
         found = subprocess.run(words, env={"MIRACLE_CALLS": str(bench.scratch)}, stdout=subprocess.PIPE, check=True)

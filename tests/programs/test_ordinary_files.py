@@ -69,6 +69,12 @@ class Genetics(Files):
             self.refused(f"--missing {code}", *self.words(self.pheno(y=[code, *self.y[1:]])))
             self.assertEqual(self.fit("p.tsv", f"--missing={code}"), gapped)
 
+    def test_an_odd_spelling_joins_its_level_and_leaves_the_reference(self):
+        sites = ["north", "south"] * 30
+        clean = self.fit(self.pheno(site=sites), "--env", "site")
+        for odd in ("SOUTH", "ｓｏｕｔｈ"):
+            self.assertEqual(self.fit(self.pheno(site=[*sites[:-1], odd]), "--env", "site"), clean)
+
     def test_a_model_checks_new_data(self):
         predict = "funcge predict --model out/model.funcge --genotypes".split()
         self.bed("turned", [["T", "A"] if k == 2 else ["A", "G"] for k in range(8)], chromosome="X")

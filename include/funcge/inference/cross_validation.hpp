@@ -2,6 +2,7 @@
 
 #include <funcge/inference/score_tests.hpp>
 #include <funcge/tuning/fit.hpp>
+#include <miracle/core/statistics/cross_validated.hpp>
 
 namespace funcge {
 
@@ -34,20 +35,14 @@ inline void add_intervals(CrossValidation& result, const Data& data, const Famil
     const Indices units = data.units(result.rows);
     const Outcome outcome = data.outcome.rows(result.rows);
     const auto interval = [&](const std::vector<double>* baseline, double centre) {
-        Random random(1);
-        std::vector<double> scores;
-        for (int resample = 0; resample < 200; ++resample) {
-            const Indices rows = miracle::bootstrap_rows(units, random);
+        const double half = miracle::bootstrap_margin(units, [&](const Indices& rows) {
             const Outcome own = outcome.rows(rows);
-            if (std::ranges::count(own.values(), own.values()[0]) == own.size()) continue;
+            if (std::ranges::count(own.values(), own.values()[0]) == own.size()) return missing;
             const auto score = [&](const std::vector<double>& all) {
                 return held_out_metric(family, take(all, rows), own, take(result.folds, rows));
             };
-            if (const double found = score(result.predictions) - (baseline != nullptr ? score(*baseline) : 0);
-                !is_missing(found))
-                scores.push_back(found);
-        }
-        const double half = 1.96 * standard_deviation(scores);
+            return score(result.predictions) - (baseline != nullptr ? score(*baseline) : 0);
+        });
         return Interval{centre - half, std::min(baseline != nullptr ? 1e300 : 1, centre + half)};
     };
     result.interval = interval(nullptr, result.score);

@@ -64,7 +64,7 @@ public:
     /// `freedom` degrees.
     TermScores(const MatrixXd& x, const VectorXd& e, double spread, double freedom, Index levels,
                const Tails& tails, const Indices& clusters, double inflation)
-        : levels_(levels), scores_(cross_product(x, e)), information_(cross_product(x, x)),
+        : levels_(levels), scores_(cross_product(x, e)), information_(miracle::symmetric_product(x, x)),
           spread_(spread * inflation), widening_(checked_variances(x, e, freedom, clusters)),
           kept_(VectorXd::Zero(x.cols())) {
         for (Index c = 0; c < x.cols(); ++c) {

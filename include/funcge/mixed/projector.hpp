@@ -25,7 +25,7 @@ public:
     Projector() = default;
 
     explicit Projector(MatrixXd columns) : x_(std::move(columns)) {
-        const MatrixXd gram = cross_product(x_, x_);
+        const MatrixXd gram = miracle::symmetric_product(x_, x_);
         MatrixXd lifted = gram;
         lifted.diagonal() *= 1 + 1e-9;
         factor_ = miracle::Cholesky(lifted);

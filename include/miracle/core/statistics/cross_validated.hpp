@@ -91,6 +91,16 @@ inline double metric_of_repeats(const Family& family, const std::vector<HeldOut>
     return total / static_cast<double>(repeats.size());
 }
 
+/// Half the length of a statistic's 95% interval, by a bootstrap of the units. A resample may give `missing`.
+inline double bootstrap_margin(const Indices& units, const std::function<double(const Indices&)>& statistic) {
+    Random random(1);
+    std::vector<double> found;
+    for (int resample = 0; resample < 200; ++resample)
+        if (const double value = statistic(bootstrap_rows(units, random)); !is_missing(value))
+            found.push_back(value);
+    return found.empty() ? missing : normal_quantile(0.975) * standard_deviation(found);
+}
+
 /// Sets the model's lead over a baseline, by a paired bootstrap of the units.
 inline void add_lead(Scores& scores, const Family& family, const std::vector<HeldOut>& model,
                      const std::vector<HeldOut>& baseline, const Outcome& outcome, const Indices& units) {
@@ -98,13 +108,9 @@ inline void add_lead(Scores& scores, const Family& family, const std::vector<Hel
         return metric_of_repeats(family, model, outcome, rows) -
                metric_of_repeats(family, baseline, outcome, rows);
     };
-    Random random(1);
-    std::vector<double> leads;
-    for (int resample = 0; resample < 200; ++resample)
-        if (const double lead = lead_on(bootstrap_rows(units, random)); !is_missing(lead))
-            leads.push_back(lead);
+
     scores.lead = lead_on(sequence(outcome.size()));
-    const double half = leads.empty() ? missing : normal_quantile(0.975) * standard_deviation(leads);
+    const double half = bootstrap_margin(units, lead_on);
     scores.lead_lower = scores.lead - half;
     scores.lead_upper = scores.lead + half;
 }
