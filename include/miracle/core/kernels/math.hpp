@@ -55,10 +55,10 @@ constexpr std::array<T, Degree + 1> power_series() {
 
 /// 2^t as 2^n 2^r with |r| ≤ ½, for t clamped to ±120. One pack's chain of operations is too long
 /// for the processor to overlap with the next, so several go through each stage together.
-template <int FloatDegree = 6, class P, std::size_t Count>
+template <class P, std::size_t Count>
 MIRACLE_KERNEL inline void exp2_in_place(std::array<P, Count>& t) {
     using T = typename P::Scalar;
-    constexpr int degree = sizeof(T) == 4 ? FloatDegree : 12;
+    constexpr int degree = sizeof(T) == 4 ? 6 : 12;
     constexpr auto terms = power_series<T, degree>();
 
     std::array<P, Count> rest;

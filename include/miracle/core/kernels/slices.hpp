@@ -174,7 +174,7 @@ struct SigmoidError {
 
     /// Replaces each logit, times to_exponent, by (x̂ − x) x̂ (1 − x̂), or by 0 where x is missing.
     MIRACLE_KERNEL void to_slopes(std::array<P, count>& values, const T* targets, Index step) {
-        detail::exp2_in_place<4>(values); // x̂ is then within 1.5 · 10⁻⁵, a step of a 16-bit target
+        detail::exp2_in_place(values);
         unrolled<count>([&](Index k) MIRACLE_KERNEL {
             const P target = P::load(targets + k * step);
             const P restored = P::all(1) / (values[k] + 1);
