@@ -23,7 +23,7 @@ file(RELATIVE_PATH include_from_docs ${CMAKE_INSTALL_FULL_DATADIR}/doc/miracle $
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links/${doc_dir})
 file(CREATE_LINK ${include_from_docs} ${PROJECT_BINARY_DIR}/links/${doc_dir}/include SYMBOLIC)
 install(FILES ${PROJECT_BINARY_DIR}/links/${doc_dir}/include DESTINATION ${doc_dir})
-install(DIRECTORY docs examples DESTINATION ${doc_dir} PATTERN CMakeLists.txt EXCLUDE)
+install(DIRECTORY docs examples workflow DESTINATION ${doc_dir} PATTERN CMakeLists.txt EXCLUDE)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ DEB)

@@ -41,7 +41,7 @@ class Docs(ProgramTest):
 
     def test_the_options_in_the_manual_exist(self):
         commands = {
-            "miracle": ["train", "explain", "attribute", "evaluate", "reconstruct", "simulate"],
+            "miracle": ["train", "explain", "attribute", "evaluate", "predict", "reconstruct", "simulate"],
             "funcge": ["scan", "cv", "explain", "predict"],
         }
         known = "".join(self.call(program, verb, "--help").stdout for program in commands for verb in commands[program])

@@ -3,13 +3,17 @@
 import inspect
 import multiprocessing
 import pickle
+import re
 import signal
+import subprocess
+import sys
 import threading
 import time
 import tracemalloc
 
 import numpy as np
 import pandas as pd
+from harness import ROOT
 from package_harness import PackageTest, read_frame
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -129,6 +133,13 @@ class Miracle(PackageTest):
         self.assertEqual(as_betas.keys() & as_m_values.keys(), cannot_apply.keys())
         for check, cause in cannot_apply.items():
             self.assertIn(cause, as_m_values[check])
+
+    def test_the_manuals_code_runs(self):
+        for page, printed in (("docs/python.md", "p_given_scale"), ("README.md", "0.9")):
+            code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+            done = subprocess.run([sys.executable, "-c", code], cwd=self.dir, capture_output=True, text=True)
+            self.assertEqual(done.returncode, 0, done.stderr)
+            self.assertIn(printed, done.stdout)
 
     def test_python_copies_no_matrix(self):
         wide = pd.DataFrame(np.tile(self.X.to_numpy(), (20, 1)), columns=self.X.columns)
