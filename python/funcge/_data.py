@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from miracle import _native
-from miracle._frames import Path, cells, floats, frame_of, labels, row_names
+from miracle._frames import Path, cell, cells, floats, frame_of, has_names, is_numbered, labels, row_names, with_ids
 
 _VARIANT = ["chr", "position", "counted", "other", "id"]
 
@@ -22,21 +22,36 @@ class Genotypes:
         Samples by variants, from 0 to 2, with NaN for a failed call.
     variants : DataFrame
         A row for each column of the dosages, with `chr` and `position`, and if known the alleles `counted` and
-        `other`, and `id`.
+        `other`, and an `id`, which is then matched with a frame's headings.
     """
 
     dosages: Any
     variants: pd.DataFrame
 
+    def __post_init__(self) -> None:
+        self.dosages = with_ids(self.dosages)
+
     def _given(self) -> _native.Given:
         if not {"chr", "position"} <= set(self.variants) or self.variants[["chr", "position"]].isna().any(axis=None):
             raise ValueError("every variant needs a `chr` and a `position`")
-        named = self.variants.reset_index(drop=True).reindex(columns=_VARIANT)
+        named = self._in_order_of_dosages().reset_index(drop=True).reindex(columns=_VARIANT)
+        named["chr"] = named["chr"].map(cell)
         named = named.astype(object).fillna({"counted": "0", "other": "0", "id": "."})
         named = named.astype(dict.fromkeys(_VARIANT, str) | {"position": float})
         order = named.assign(first=pd.factorize(named["chr"])[0]).sort_values(["first", "position"], kind="stable")
         variants = list(named.loc[order.index].itertuples(name=None))
         return _native.genome(floats(self.dosages), labels(row_names(self.dosages)), variants)
+
+    def _in_order_of_dosages(self) -> pd.DataFrame:
+        ids = pd.Index(labels(self.variants.get("id", self.variants.index)))
+        if not isinstance(self.dosages, pd.DataFrame) or is_numbered(self.dosages.columns):
+            return self.variants
+        columns = pd.Index(labels(self.dosages.columns))
+        if ids.equals(columns) or ("id" not in self.variants and not has_names(self.variants.index)):
+            return self.variants
+        if not ids.is_unique or not columns.isin(ids).all():
+            raise ValueError("the dosages' columns are not the variants' ids; make them so, or use an array")
+        return self.variants.iloc[ids.get_indexer(columns)]
 
 
 def given_curves(curves: Any, positions: Any) -> _native.Given:
@@ -51,7 +66,7 @@ def given_curves(curves: Any, positions: Any) -> _native.Given:
 
 
 def given_long_curves(curves: pd.DataFrame, value: str | None, position: str | None) -> _native.Given:
-    if curves.index.name is not None:
+    if any(curves.index.names):
         curves = curves.reset_index()
     rows = _native.table("the curves", labels(curves.columns), [cells(column) for _, column in curves.items()])
     return _native.long_curves(rows, value or "", position or "")

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from miracle import _native
 from miracle._commands import Result
 from miracle._estimator import Estimator, sample_ids
-from miracle._frames import Array, labels, listed
+from miracle._frames import Array, has_names, is_numbered, labels, listed, with_ids
 from miracle._options import options_of
 
 from ._verbs import Model, prepare
@@ -32,6 +32,10 @@ class _GeneEnvironment(Estimator):
 
     _kind: ClassVar[str]
     _family: ClassVar[str]
+    _names: list[str]  # of X's columns in fit
+    _is_named: bool
+    _env: list[str]
+    _adjust: list[str]
 
     def __init_subclass__(cls, kind: str = "", **more: Any) -> None:
         if kind:
@@ -44,8 +48,11 @@ class _GeneEnvironment(Estimator):
         return {"outcome": column_or_1d(y, dtype=float, warn=True)}
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Any:
-        """Rows with the same value of `groups` are related, and share a fold of the tuning."""
+        """Rows with the same value of `groups` are related, and share a fold of the tuning; so are rows with one id."""
         self._require_outcome(X, y)
+        X = with_ids(X)
+        if groups is None and isinstance(X, pd.DataFrame) and has_names(X.index) and not X.index.is_unique:
+            groups = labels(X.index)
         pheno, options = self._split(X, reset=True)
         outcome = self._outcome(y) | ({} if groups is None else {"group": np.asarray(groups)})
         for option, values in outcome.items():
@@ -68,45 +75,65 @@ class _GeneEnvironment(Estimator):
 
     def _split(self, X: Any, reset: bool) -> tuple[pd.DataFrame, dict[str, Any]]:
         """The exposures and covariates, and the options that give the input."""
-        is_frame = isinstance(X, pd.DataFrame)
-        if is_frame and not reset and set(names := getattr(self, "feature_names_in_", [None])) <= set(X.columns):
-            X = X[names]
-        if is_frame:
-            validate_data(self, X, reset=reset, skip_check_array=True)
+        X = with_ids(X)
+        if is_frame := isinstance(X, pd.DataFrame):
+            headings, names = X.columns, labels(X.columns)
+            X = X.set_axis(names, axis=1)
+            if not reset and (self._is_named or set(names) == set(self._names)):
+                if absent := sorted(set(self._names) - set(names)):
+                    raise ValueError(f"X lacks {len(absent)} of the columns that it had in fit, such as {absent[0]!r}")
+                X = X if names == self._names else X[self._names]
+            is_named = not is_numbered(headings) if reset else self._is_named
+            validate_data(self, X if is_named else X.to_numpy(), reset=reset, skip_check_array=True)
         else:
             least = {"ensure_min_samples": 2, "ensure_min_features": 1 + (self._kind == "curves")} if reset else {}
             kind = None if self.env is not None or self.adjust is not None else [np.float64, np.float32]
-            X = pd.DataFrame(
-                validate_data(self, X, reset=reset, dtype=kind, ensure_all_finite="allow-nan", **least), copy=False
-            )
+            values = validate_data(self, X, reset=reset, dtype=kind, ensure_all_finite="allow-nan", **least)
+            X = pd.DataFrame(values, copy=False)
         if reset:
-            self._columns = X.columns
-            self._env, self._adjust = (labels(self._picked(wanted)) for wanted in (self.env, self.adjust))
-        X = X.set_axis(self._columns, axis=1).set_axis(sample_ids(X, len(X)) if reset else sample_ids(None, len(X)))
-        is_variable = np.isin(labels(X.columns), self._env + self._adjust)
+            self._is_named, self._names = is_frame and is_named, labels(X.columns)
+            self._env, self._adjust = self._picked(self.env), self._picked(self.adjust)
+        X = X.set_axis(self._names, axis=1).set_axis(sample_ids(X if reset else None, len(X)))
+        is_variable = X.columns.isin(self._env + self._adjust)
         genetic = X.loc[:, ~is_variable] if is_variable.any() else X
         options: dict[str, Any] = {self._kind: genetic}
         if self._kind == "curves":
             options["positions"] = self._positions(genetic.columns)
-        return X.loc[:, is_variable].rename(columns=str), options
+        return X.loc[:, is_variable], options
 
-    def _picked(self, wanted: Any) -> list[Any]:
-        columns = self._columns
+    def _picked(self, wanted: Any) -> list[str]:
+        names, picked = self._names, []
         for column in listed(wanted):
-            if column not in columns if isinstance(column, str) else not -len(columns) <= column < len(columns):
-                raise ValueError(f"X has no column {column!r}")
-        return [column if isinstance(column, str) else columns[column] for column in listed(wanted)]
+            is_position = isinstance(column, int | np.integer) and not isinstance(column, bool)
+            if not (-len(names) <= column < len(names) if is_position else column in names):
+                raise ValueError(f"X has no column {column!r}; give names as strings, or positions")
+            picked.append(names[column] if is_position else column)
+            if is_position and str(column) in names and picked[-1] != str(column):
+                raise ValueError(
+                    f"{column} is the name of one of X's columns and the position of another; use a string"
+                )
+        return picked
 
     def _positions(self, headings: Any) -> Any:
         """Those given, or headings that are numbers, or else 0, 1, 2 and so on."""
         if self.positions is not None:
             return self.positions
         numbers = pd.to_numeric(headings, errors="coerce")
-        return range(len(headings)) if isinstance(self._columns, pd.RangeIndex) or numbers.hasnans else numbers
+        if not self._is_named or numbers.isna().all():
+            return range(len(headings))
+        if numbers.hasnans:
+            raise ValueError(
+                f"{headings[numbers.isna()][0]!r} is no position; name it in `env` or `adjust`, or drop it"
+            )
+        return [float(heading) for heading in headings]
 
 
 class _Regressor(RegressorMixin, _GeneEnvironment):
     _family = "gaussian"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        self._require_outcome(X, y)
+        return float(super().score(X, y, sample_weight))
 
     def predict(self, X: Any) -> Array:
         return self._predictions(X)[:, 0]
@@ -114,6 +141,10 @@ class _Regressor(RegressorMixin, _GeneEnvironment):
 
 class _Classifier(ClassifierMixin, _GeneEnvironment):
     _family = "binary"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        self._require_outcome(X, y)
+        return float(super().score(X, y, sample_weight))
 
     def _outcome(self, y: Any) -> dict[str, Array]:
         positions = self._classes(y)
@@ -142,6 +173,8 @@ class _Survival(_GeneEnvironment):
 
     def _outcome(self, y: Any) -> dict[str, Array]:
         y = y.to_records(index=False) if isinstance(y, pd.DataFrame) else np.asarray(y)
+        if any("censor" in name.lower() for name in y.dtype.names or ()):
+            raise ValueError("y must mark the events, not the censored samples; invert that column, and rename it")
         columns = [y[name] for name in y.dtype.names] if y.dtype.names else list(np.atleast_2d(y.T))
         is_event = [bool(np.isin(column[~pd.isna(column)], (0, 1)).all()) for column in columns]
         if sorted(is_event) != [False, True]:
@@ -162,6 +195,7 @@ class _Survival(_GeneEnvironment):
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's C-index."""
+        self._require_outcome(X, y)
         predictions = self.predict(X)
         time, event = self._outcome(y).values()
         if np.isnan(predictions + time + event).any():

@@ -7,7 +7,19 @@ import pandas as pd
 
 from miracle import _native
 from miracle._commands import Call, Result, SavedModel
-from miracle._frames import Path, categorical, floats, is_path, labels, listed, row_names, table
+from miracle._frames import (
+    Path,
+    as_sheet,
+    categorical,
+    cell,
+    floats,
+    is_path,
+    labels,
+    listed,
+    row_names,
+    table,
+    with_ids,
+)
 from miracle._options import takes_options_of
 
 from ._data import Genotypes, given_curves, given_genes, given_long_curves
@@ -22,36 +34,42 @@ def _give_input(call: Call, options: dict[str, Any]) -> Any:
     if is_path(source):
         call.give(kind, source)
     elif kind == "genes":
-        call.give(kind, given_genes(source))
+        call.give(kind, given_genes(source := with_ids(source)))
     elif kind == "genotypes":
         if not isinstance(source, Genotypes):
             raise TypeError("genotypes are a path, or Genotypes(dosages, variants)")
         call.give(kind, source._given())
         if call.command != "scan" and source.variants["chr"].nunique() == 1:
-            options.setdefault("region", source.variants["chr"].iloc[0])
+            options.setdefault("region", cell(source.variants["chr"].iloc[0]))
         return source.dosages
-    elif isinstance(source, pd.DataFrame) and (options.get("value") or "position" in [*options, *source]):
+    elif isinstance(source, pd.DataFrame) and (
+        options.get("value") or "position" in [*options, *source, *source.index.names]
+    ):
         call.give(kind, given_long_curves(source, options.pop("value", None), options.pop("position", None)))
         return "the curves"
     else:
-        call.give(kind, given_curves(source, options.pop("positions", None)))
+        call.give(kind, given_curves(source := with_ids(source), options.pop("positions", None)))
     return source
 
 
 def prepare(command: str, pheno: Any, options: dict[str, Any]) -> Call:
     call = Call("funcge", command)
-    samples = _give_input(call, options)
+    samples, pheno, covar = _give_input(call, options), as_sheet(pheno), options.pop("covar", None)
+    heading = None
     if command != "predict":
-        if not is_path(pheno) and not isinstance(pheno, pd.DataFrame | dict):
-            options.setdefault("outcome", "y")
-        if found := categorical(pheno, listed(options.get("env")) + listed(options.get("adjust"))):
+        if not is_path(pheno) and not isinstance(pheno, pd.DataFrame):
+            heading = options.setdefault("outcome", "y")
+        used = listed(options.get("env")) + listed(options.get("adjust"))
+        if found := categorical(pheno, used) + categorical(covar):
             options["categorical"] = listed(options.get("categorical")) + found
-    for option, sheet in (("pheno", pheno), ("covar", options.pop("covar", None))):
-        name = "the phenotypes" if option == "pheno" else "the covariates"
+    for option, sheet, name, own in (
+        ("pheno", pheno, "the phenotypes", heading),
+        ("covar", covar, "the covariates", None),
+    ):
         if sheet is not None:
-            call.give(
-                option, sheet if is_path(sheet) else table(name, sheet, samples, options.get("outcome", "y")), name
-            )
+            call.give(option, sheet if is_path(sheet) else table(name, sheet, samples, own), name)
+    if options.get("kinship") is False:
+        options["kinship"] = "none"
     if (kinship := options.get("kinship")) is not None and not is_path(kinship):
         if not isinstance(kinship, pd.DataFrame) and is_path(samples):
             raise ValueError("a kinship matrix needs the samples' ids as its index and its columns")
@@ -72,7 +90,8 @@ class Model(SavedModel):
         is_brief = any(getattr(options.get(kind), "size", 1e9) < 1e7 for kind in ("curves", "genes"))
         call = prepare("predict", pheno, options)
         call.give("model", self._held.given())
-        return call.table(options, is_brief)
+        found = call.table(options, is_brief)
+        return found.set_axis(pheno.index) if isinstance(pheno, pd.DataFrame | pd.Series) else found
 
 
 @takes_options_of("funcge", "fit")

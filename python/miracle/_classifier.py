@@ -7,9 +7,10 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from ._commands import warn
 from ._data import Cohort, Knowledge
 from ._estimator import Estimator, sample_ids
-from ._frames import Array, labels
+from ._frames import Array, is_numbered, labels, with_ids
 from ._options import options_of
 from ._verbs import fit
 
@@ -59,6 +60,8 @@ class MiracleClassifier(ClassifierMixin, Estimator, own=("knowledge", "probes"),
         betas = self._betas(X, reset=False)
         found = self.model_.predict(betas, **self._settings(_APPLIED)).iloc[:, 1:]
         if found.isna().any(axis=None):
+            if not self.quiet:
+                warn(["an estimator cannot answer NA, so those samples get the training samples' share of each class"])
             settings = self._settings(_APPLIED) | {"no_abstain": True, "quiet": True}
             found = self.model_.predict(betas, **settings).iloc[:, 1:]
         if len(self.classes_) == 2:
@@ -69,13 +72,20 @@ class MiracleClassifier(ClassifierMixin, Estimator, own=("knowledge", "probes"),
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        self._require_outcome(X, y)
+        return float(super().score(X, y, sample_weight))
+
     def _betas(self, X: Any, reset: bool) -> pd.DataFrame:
-        has_names = isinstance(X, pd.DataFrame) and X.columns.inferred_type == "string"
+        X = with_ids(X)
+        has_names = isinstance(X, pd.DataFrame) and not is_numbered(X.columns)
         if reset or not has_names:
             values = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
         else:
             values = check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False)
         probes = X.columns if has_names else self.probes if reset else self._probes
         if probes is None:
+            if "x0" not in self.knowledge.annotation:
+                raise ValueError("X's columns have no names; give them as `probes`, or use a DataFrame")
             probes = [f"x{column}" for column in range(values.shape[1])]
         return pd.DataFrame(values, index=sample_ids(X, len(values)), columns=probes, copy=False)

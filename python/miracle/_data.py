@@ -1,6 +1,7 @@
 """MIRACLE's inputs."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +10,16 @@ import pandas as pd
 
 from . import _native
 from ._commands import warn
-from ._frames import Path, floats, frame_of, is_path, labels, row_names
+from ._frames import Path, floats, frame_of, is_path, labels, row_names, with_ids
 
 Genes = str | Iterable[str | tuple[str, float]]
 
 
 class Knowledge:
-    """Each probe's genes, and each pathway's. A gene is a symbol, or a symbol and a strength from 0 to 1."""
+    """Each probe's genes, and each pathway's.
+
+    A gene is a symbol, or a symbol and a strength from 0 to 1. A string may list several between semicolons.
+    """
 
     def __init__(self, annotation: Mapping[str, Genes], pathways: Mapping[str, Genes]) -> None:
         self._held = _native.Knowledge(dict(annotation), dict(pathways))
@@ -57,6 +61,13 @@ class Cohort:
     betas: Any
     samples: Any = None
     probes: Iterable[str] | None = None
+
+
+def by_sample(betas: Any) -> Any:
+    """A frame may have Illumina's probes in its rows, as files do, and its ids in a column."""
+    betas = with_ids(betas)
+    is_turned = isinstance(betas, pd.DataFrame) and len(betas) > 0 and re.match(r"cg\d{8}", str(betas.index[0]))
+    return betas.T if is_turned else betas
 
 
 def given_betas(betas: Any, probes: Iterable[str] | None) -> _native.Given | Path:

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from ._frames import Array
+from ._frames import Array, is_numbered, labels
 from ._options import Option, described
 
 
@@ -71,9 +71,15 @@ class Estimator(BaseEstimator):
     def _require_outcome(self, X: Any, y: Any) -> None:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        framed = isinstance(X, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame)
-        if framed and not X.index.equals(y.index) and X.index.sort_values().equals(y.index.sort_values()):
-            raise ValueError("X and y list their samples in different orders; use y.loc[X.index]")
+        if not isinstance(X, pd.DataFrame) or not isinstance(y, pd.Series | pd.DataFrame) or X.index.equals(y.index):
+            return
+        ours, theirs = labels(X.index), labels(y.index)
+        if is_numbered(X.index) or is_numbered(y.index):
+            are_comparable = set(ours) == set(theirs)
+        else:  # a fold of rows that were only numbered says nothing about ids that are words
+            are_comparable = "".join(ours).isdigit() == "".join(theirs).isdigit()
+        if are_comparable and ours != theirs:
+            raise ValueError("X and y list their samples in different orders; use y.loc[X.index], or arrays")
 
 
 def sample_ids(X: Any, count: int) -> Any:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from . import _native
 from ._commands import Call, Result, SavedModel
-from ._data import Cohort, Knowledge, given_betas
+from ._data import Cohort, Knowledge, by_sample, given_betas
 from ._frames import Path, categorical, is_path, labels, listed, table
 from ._options import options_of, takes_options_of
 
@@ -33,11 +33,11 @@ class Model(SavedModel):
         return list(self._held.tasks())
 
     def _apply(self, command: str, betas: Any, options: dict[str, Any]) -> pd.DataFrame:
-        call = Call("miracle", command)
+        call, betas = Call("miracle", command), by_sample(betas)
         call.give("model", self._held.given())
         call.give("betas", given_betas(betas, options.pop("probes", None)))
         if (sheet := options.pop("samples", None)) is not None:
-            call.give("samples", sheet if is_path(sheet) else table("the samples", sheet, betas, "covariate"))
+            call.give("samples", sheet if is_path(sheet) else table("the samples", sheet, betas))
         _give_controls(call, options.pop("controls", None))
         return call.table(options, is_brief=getattr(betas, "size", 1e9) < 1e6)
 
@@ -62,21 +62,24 @@ class Model(SavedModel):
         return self._apply("attribute", betas, options)
 
 
+def _label_heading(cohort: str, options: dict[str, Any]) -> str:
+    """The column in which the options would look for a cohort's labels."""
+    for option in ("trait", "classes", "label"):
+        if isinstance(value := options.get(option), dict) and cohort in value:
+            return str(value[cohort])
+    return value if isinstance(value, str) else "label"
+
+
 def _study(command: str, cohorts: Cohorts, source: Knowledge | Model, options: dict[str, Any]) -> Call:
     call = Call("miracle", command)
     for number, cohort in enumerate([cohorts] if isinstance(cohorts, Cohort) else cohorts, 1):
-        where = f"of cohort {number} ({cohort.name})"
-        call.words += [
-            "--cohort",
-            cohort.name,
-            call.name(f"the betas {where}", given_betas(cohort.betas, cohort.probes)),
-        ]
+        where, betas = f"of cohort {number} ({cohort.name})", by_sample(cohort.betas)
+        call.words += ["--cohort", cohort.name, call.name(f"the betas {where}", given_betas(betas, cohort.probes))]
         if (sheet := cohort.samples) is None:
             continue
-        label = options.get("label")
-        heading = label if isinstance(label, str) else "label"
         name = f"the labels {where}"
-        call.words.append(call.name(name, sheet if is_path(sheet) else table(name, sheet, cohort.betas, heading)))
+        given = sheet if is_path(sheet) else table(name, sheet, betas, _label_heading(cohort.name, options))
+        call.words.append(call.name(name, given))
         adjust = options.get("adjust")
         if found := categorical(sheet, listed(adjust.get(cohort.name) if isinstance(adjust, dict) else adjust)):
             options["categorical"] = listed(options.get("categorical")) + found

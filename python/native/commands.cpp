@@ -41,7 +41,9 @@ py::tuple cells_of(const miracle::io::Table& sheet) {
         const std::string& heading = sheet.header[columns.size()];
         const bool is_id = &cells == &sheet.columns[0] || cells.data() == &sheet.id(0);
         const bool has_numbers = !is_id && std::ranges::all_of(cells, [](const std::string& cell) {
-            return miracle::io::spells_missing(cell) || miracle::io::parse_with_either_mark(cell);
+            const bool is_code = cell.size() > 1 && cell[0] == '0' && miracle::io::is_digit(cell[1]);
+            return miracle::io::spells_missing(cell) ||
+                   (!is_code && miracle::io::parse_with_either_mark(cell));
         });
         if (has_numbers) columns.append(py::cast(sheet.numbers(heading)));
         else columns.append(texts(cells));

@@ -17,7 +17,13 @@ struct Knowledge {
 
 /// Each gene is a symbol, or a symbol and a strength.
 std::vector<miracle::GeneLink> links_of(const py::handle genes) {
-    if (py::isinstance<py::str>(genes)) return {genes.cast<std::string>()};
+    if (py::isinstance<py::str>(genes)) {
+        const Names symbols = miracle::io::split_list(genes.cast<std::string>(), ";");
+        return {symbols.begin(), symbols.end()};
+    }
+    if (!py::isinstance<py::iterable>(genes) &&
+        py::module_::import("pandas").attr("isna")(genes).cast<bool>())
+        return {};
     std::vector<miracle::GeneLink> links;
     try {
         for (const py::handle gene : genes)

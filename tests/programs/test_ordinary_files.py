@@ -75,6 +75,11 @@ class Genetics(Files):
         for odd in ("SOUTH", "ｓｏｕｔｈ"):
             self.assertEqual(self.fit(self.pheno(site=[*sites[:-1], odd]), "--env", "site"), clean)
 
+    def test_a_list_that_reads_in_two_ways_is_refused(self):
+        words = self.words(self.pheno(state=["ra", "ra,mild", "mild", "well"] * 15), "state")
+        words[words.index("gaussian")] = "binary"
+        self.refused("one value of column 'state' or several", *words, "--case", "ra,mild", "--control", "well")
+
     def test_a_model_checks_new_data(self):
         predict = "funcge predict --model out/model.funcge --genotypes".split()
         self.bed("turned", [["T", "A"] if k == 2 else ["A", "G"] for k in range(8)], chromosome="X")

@@ -18,7 +18,7 @@ class PackageTest(ProgramTest):
         """The program writes ten digits."""
         texts = [heading for heading in frame if not pd.api.types.is_numeric_dtype(frame[heading])]
         written = read_frame(self.dir / name, dtype=dict.fromkeys(texts, str)).fillna(dict.fromkeys(texts, ""))
-        pd.testing.assert_frame_equal(frame, written, check_dtype=False, rtol=1e-9, atol=0)
+        pd.testing.assert_frame_equal(frame.reset_index(drop=True), written, check_dtype=False, rtol=1e-9, atol=0)
 
     def failed_checks(self, estimator):
         """The message of each of scikit-learn's checks that fails."""

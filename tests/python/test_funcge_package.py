@@ -83,6 +83,8 @@ class Funcge(PackageTest):
         found = funcge.explain(pheno, genotypes=parts[1], kinship=related, resamples=0, **model)
         self.assertEqual(found.metrics["kinship"], "random effect")
         self.assertIn("v200", set(found.loci["id"]))
+        shuffled = funcge.Genotypes(genome.dosages, genome.variants.sort_values("id").sort_values("chr", kind="stable"))
+        self.assert_table(funcge.scan(pheno, genotypes=shuffled, **model).windows, "s/windows.tsv")
         genome.dosages.iloc[3, 5] = -9
         with self.assertRaisesRegex(ValueError, "dosage -9 at 'v5'"):
             funcge.scan(pheno, genotypes=genome, **model)
@@ -103,6 +105,27 @@ class Funcge(PackageTest):
                 )
         survival = chosen.predict_survival(X, np.quantile(pheno["time"], [0.2, 0.8]))
         self.assertTrue((survival[:, 0] > survival[:, 1]).all())
+
+    def test_columns_and_rows_keep_their_meaning(self):
+        curves, pheno = self.simulate()
+        X = curves.set_axis(range(850, 1850, 10), axis=1).assign(smokes=pheno["z1"] > 0)
+        estimator = funcge.FuncGERegressor(env="smokes", basis_size=8).fit(X, pheno["y"])
+        self.assertEqual(estimator.effects_["position"].agg(["min", "max"]).tolist(), [850, 1840])
+        for same in (X.iloc[:, ::-1], X.convert_dtypes(), X.astype(object)):
+            np.testing.assert_array_equal(estimator.predict(same), estimator.predict(X))
+        with self.assertRaisesRegex(ValueError, "lacks 1 of the columns"):
+            estimator.predict(X.rename(columns={850: 5}))
+        with self.assertRaisesRegex(ValueError, "'smokes' is no position"):
+            funcge.FuncGERegressor().fit(X, pheno["y"])
+
+        thrice = np.repeat(np.arange(40), 3)
+        noise = pd.DataFrame(np.random.default_rng(1).normal(size=(40, 60)), curves.index[:40]).iloc[thrice]
+        y = pheno["y"].iloc[thrice]
+        self.assertLess(funcge.ScalarGERegressor(form="linear").fit(noise, y).score(noise, y), 0.9)
+
+        site = pd.Series(np.arange(200) % 3, pheno.index, "category", "site")
+        found = funcge.fit(pheno, curves=curves, covar=site, outcome="y", family="gaussian", basis_size=8)
+        self.assertIn("site=2", set(found.scalars["term"]))
 
     def test_bad_input_has_the_librarys_message(self):
         curves, pheno = self.simulate()

@@ -82,6 +82,38 @@ class Miracle(PackageTest):
             found.predictions["label"].tolist(), self.y.iloc[found.predictions["sample"].astype(int)].tolist()
         )
 
+    def test_labels_meet_their_samples_or_are_refused(self):
+        numbers = np.random.default_rng(1).permutation(60) + 1
+        betas, labels = self.X.set_axis(numbers), self.y.set_axis(numbers)
+
+        def fitted(betas, labels):
+            table = miracle.train(miracle.Cohort("d", betas, labels), self.knowledge, epochs=0, quiet=True).fitted
+            return dict(zip(table["sample"].astype(int), table["label"], strict=True))
+
+        sheet = labels.sort_index().rename_axis("sample").reset_index()
+        for given in (
+            (betas, sheet),
+            (betas, sheet.to_dict("list")),
+            (betas, labels.sort_index().to_dict()),
+            (betas, labels.to_list()),
+            (betas.rename(index=str), labels.sort_index()),
+            (betas.rename_axis("id").reset_index(), sheet),
+            (betas.T, sheet),
+        ):
+            self.assertEqual(fitted(*given), labels.to_dict())
+        with self.assertRaisesRegex(ValueError, "numbered differently"):
+            fitted(betas, pd.Series(labels.to_list()))
+        estimator = miracle.MiracleClassifier(self.knowledge, **QUICK).fit(self.X, self.y)
+        for call, X, y in (
+            (estimator.score, self.X, self.y[::-1]),
+            (estimator.fit, self.X[1:], self.y[:-1]),
+            (estimator.fit, betas.rename(index=str), labels.sort_index()),
+        ):
+            with self.assertRaisesRegex(ValueError, "different orders"):
+                call(X, y)
+        annotation = miracle.Knowledge({"cg1": "A;B", "cg2": np.nan}, {}).annotation
+        self.assertEqual(annotation, {"cg1": ["A", "B"], "cg2": []})
+
     def test_bad_input_has_the_librarys_message(self):
         for betas, labels, cause in (
             (100 * self.X, self.y, "percentages"),

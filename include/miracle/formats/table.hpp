@@ -293,7 +293,13 @@ inline std::vector<double> read_classes(const Table& table, const std::string& h
                 std::string name;
                 for (std::size_t end = k; end < wanted.size(); ++end) {
                     name.append(end > k ? comma : "").append(trim(wanted[end]));
-                    if (std::ranges::count(values, canonical(name)) > 0) found.push_back(canonical(name));
+                    if (std::ranges::count(values, canonical(name)) == 0) continue;
+                    if (end > k && std::ranges::count(values, canonical(wanted[k])) +
+                                           std::ranges::count(values, canonical(wanted[end])) >
+                                       0)
+                        fail(table.path.string(), ": '", name, "' could be one value of column '", heading,
+                             "' or several; rename it without the comma");
+                    found.push_back(canonical(name));
                 }
             }
         return found;
