@@ -94,7 +94,8 @@ std::shared_ptr<const Kinship> read_kinship(const std::string& choice, const Fit
             "--kinship genome needs --genotypes as a .bed, VCF or BCF");
     if (!is_possible) return {};
     return Kinship::of(std::get<Genome>(genome_in(input, invocation).input),
-                       io::Region::parse(input.region).chromosome);
+                       io::Region::parse(input.region).chromosome,
+                       [&](auto&&...) { invocation.execution.check_stop(); });
 }
 
 std::string kinship_sentence(bool has_kinship, const FitArguments& arguments) {

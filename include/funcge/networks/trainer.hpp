@@ -69,6 +69,7 @@ public:
             for (const auto* parameter : group.parameters)
                 for (Index i = 0; tests && i < parameter->size(); ++i)
                     before_.push_back(parameter->values()[i]);
+        tape.execution().check_stop();
         if (options_.optimiser == Optimiser::adam) adam_.step(tape.execution());
         else descent_.step();
         if (!tests) return false;

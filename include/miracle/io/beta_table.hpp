@@ -20,7 +20,7 @@ public:
     }
 
     Betas read() {
-        constexpr Index parts = 8;
+        const Index parts = Index{4} * options_.execution.workers(options_.execution.parallel_work);
         BetaBuilder builder(table_.path(), names_, probes_in_rows_, options_);
         Names ids;
         Chunk current;

@@ -20,6 +20,7 @@ kernels::Strided<typename View::Scalar> strided(const View& matrix) {
 template <class T>
 Eigen::Matrix<T, -1, -1> multiply(kernels::Strided<T> a, kernels::Strided<T> b, kernels::ProductShape shape,
                                   const Execution& execution) {
+    execution.check_stop();
     Eigen::Matrix<T, -1, -1> c = Eigen::Matrix<T, -1, -1>::Zero(shape.rows, shape.cols);
     // A lone column is summed in another order, which in float would show in a lone sample's prediction.
     if (std::is_same_v<T, double> && shape.cols == 1 && b.row_step == 1) {
