@@ -8,18 +8,17 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from miracle import _native
-from miracle._commands import Result
+from miracle._commands import Result, warn
 from miracle._estimator import Estimator, sample_ids
-from miracle._frames import Array, has_names, is_numbered, labels, listed, with_ids
+from miracle._frames import Array, cells, floats, has_names, is_numbered, labels, listed, with_ids
 from miracle._options import options_of
 
 from ._verbs import Model, prepare
 
-_APPLIED = ("threads", "quiet")
 _OPTIONS = {
     name: option
     for name, option in options_of("funcge", "fit").items()
-    if name in (*_APPLIED, "missing") or option.group.startswith(("Tuning", "Method"))
+    if name in ("threads", "quiet", "missing") or option.group.startswith(("Tuning", "Method"))
 }
 
 
@@ -53,7 +52,10 @@ class _GeneEnvironment(Estimator):
         X = with_ids(X)
         if groups is None and isinstance(X, pd.DataFrame) and has_names(X.index) and not X.index.is_unique:
             groups = labels(X.index)
-        pheno, options = self._split(X, reset=True)
+        pheno, genetic = (part.set_axis(sample_ids(X, len(part))) for part in self._split(X, reset=True))
+        options: dict[str, Any] = {self._kind: genetic}
+        if self._kind == "curves":
+            self._grid = options["positions"] = [float(position) for position in self._positions(genetic.columns)]
         outcome = self._outcome(y) | ({} if groups is None else {"group": np.asarray(groups)})
         for option, values in outcome.items():
             if len(values) != len(pheno):
@@ -67,14 +69,19 @@ class _GeneEnvironment(Estimator):
         self.effects_, self.scalars_ = result.effects, result.scalars
         return self
 
-    def _predictions(self, X: Any, **more: Any) -> Array:
+    def _predictions(self, X: Any, times: Any = None) -> Array:
         check_is_fitted(self)
-        pheno, options = self._split(X, reset=False)
-        found = self.model_.predict(pheno if pheno.size else None, **options, **self._settings(_APPLIED), **more)
-        return np.column_stack([found[heading] for heading in found.columns[1:]])
+        variables, genetic = self._split(X, reset=False)
+        columns = [cells(column) for _, column in variables.items()]
+        given = _native.table("X", labels(variables.columns), columns) if columns else None
+        names = (self._grid, []) if self._kind == "curves" else ([], labels(genetic.columns))
+        found: Array = self.model_._held.predict_rows(floats(genetic), *names, given, listed(times), self.threads)
+        if (incomplete := np.isnan(found[:, 0]).sum()) and not self.quiet:
+            warn([f"{incomplete} rows lack a variable or most of their input, and get NaN"])
+        return found
 
-    def _split(self, X: Any, reset: bool) -> tuple[pd.DataFrame, dict[str, Any]]:
-        """The exposures and covariates, and the options that give the input."""
+    def _split(self, X: Any, reset: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The exposures and covariates, and the genetic input."""
         X = with_ids(X)
         if is_frame := isinstance(X, pd.DataFrame):
             headings, names = X.columns, labels(X.columns)
@@ -93,13 +100,9 @@ class _GeneEnvironment(Estimator):
         if reset:
             self._is_named, self._names = is_frame and is_named, labels(X.columns)
             self._env, self._adjust = self._picked(self.env), self._picked(self.adjust)
-        X = X.set_axis(self._names, axis=1).set_axis(sample_ids(X if reset else None, len(X)))
+        X = X.set_axis(self._names, axis=1)
         is_variable = X.columns.isin(self._env + self._adjust)
-        genetic = X.loc[:, ~is_variable] if is_variable.any() else X
-        options: dict[str, Any] = {self._kind: genetic}
-        if self._kind == "curves":
-            options["positions"] = self._positions(genetic.columns)
-        return X.loc[:, is_variable], options
+        return X.loc[:, is_variable], X.loc[:, ~is_variable] if is_variable.any() else X
 
     def _picked(self, wanted: Any) -> list[str]:
         names, picked = self._names, []
@@ -125,7 +128,7 @@ class _GeneEnvironment(Estimator):
             raise ValueError(
                 f"{headings[numbers.isna()][0]!r} is no position; name it in `env` or `adjust`, or drop it"
             )
-        return [float(heading) for heading in headings]
+        return headings
 
 
 class _Regressor(RegressorMixin, _GeneEnvironment):
@@ -191,7 +194,7 @@ class _Survival(_GeneEnvironment):
 
     def predict_survival(self, X: Any, times: Any) -> Array:
         """The probability of no event until each time, as samples by times."""
-        return np.column_stack([self._predictions(X, times=time)[:, 1] for time in listed(times)])
+        return self._predictions(X, times)
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's C-index."""

@@ -86,4 +86,4 @@ def sample_ids(X: Any, count: int) -> Any:
     """A frame's names, as a file would have them, or else row numbers that sort as the rows do."""
     if isinstance(X, pd.DataFrame) and X.index.dtype.kind == "O" and X.index.is_unique and not X.index.hasnans:
         return X.index
-    return pd.Index([f"{row:0{len(str(count))}}" for row in range(count)])
+    return pd.Index(np.char.zfill(np.arange(count).astype(str), len(str(count))))

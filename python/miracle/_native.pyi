@@ -27,6 +27,16 @@ class FuncgeModel:
     def __init__(self, source: Finished | bytes, /) -> None: ...
     def save(self, path: bytes, /) -> None: ...
     def given(self) -> Given: ...
+    def predict_rows(
+        self,
+        values: _Array,
+        positions: Sequence[float],
+        genes: list[str],
+        variables: Given | None,
+        times: list[float],
+        threads: int,
+        /,
+    ) -> _Array: ...
 
 class Knowledge:
     def __init__(self, annotation: dict[str, Any], pathways: dict[str, Any], /) -> None: ...

@@ -16,7 +16,7 @@ struct FuncgeModel {
 };
 
 MatrixXd copy_of(const tools::GivenMatrix& given, const std::string& name) {
-    miracle::require_unique(given.rows, "sample", name);
+
     MatrixXd values = MatrixXd::NullaryExpr(std::ssize(given.rows), std::ssize(given.columns),
                                             [&](Index i, Index j) { return given(i, j); });
     if (values.array().isInf().any()) miracle::fail(name, " has an infinite value");
@@ -28,11 +28,13 @@ py::array array_of(const MatrixXd& values) {
 }
 
 Given curves(const py::array& values, const Names& samples, const Numbers& positions) {
+    miracle::require_unique(samples, "sample");
     const tools::GivenMatrix given = matrix_of(values, samples, Names(positions.size()));
     return {NamedInput{"the curves", samples, funcge::Curves{positions, copy_of(given, "the curves")}}};
 }
 
 Given genes(const py::array& values, const Names& samples, const Names& names) {
+    miracle::require_unique(samples, "sample");
     miracle::require_unique(names, "gene");
     return {NamedInput{"the genes", samples,
                        funcge::Genes{names, copy_of(matrix_of(values, samples, names), "the genes")}}};
@@ -64,6 +66,26 @@ Given genome(const py::array& dosages, const Names& samples,
         }
     };
     return {NamedInput{"the genotypes", samples, funcge::Genome{std::ssize(samples), for_each}}, dosages};
+}
+
+/// For an estimator, whose rows are already matched: the predictions or, given times, the chances of
+/// surviving.
+py::array predict_rows(const FuncgeModel& fitted, const py::array& values, const Numbers& positions,
+                       const Names& genes, const Given* variables, const Numbers& times, int threads) {
+    const tools::GivenMatrix given =
+        matrix_of(values, Names(values.shape(0)), Names(positions.size() + genes.size()));
+    return array_of(unlocked([&]() -> MatrixXd {
+        const funcge::Model& model = *fitted.held;
+        funcge::Data data;
+        if (genes.empty()) data.input = funcge::Curves{positions, copy_of(given, "X")};
+        else data.input = funcge::Genes{genes, copy_of(given, "X")};
+        if (variables != nullptr)
+            funcge::io::add_variables_for(model, std::any_cast<const funcge::io::Table&>(variables->value),
+                                          data);
+        const funcge::PredictOptions options{.execution = {.threads = threads}};
+        if (times.empty()) return model.predict(data, options);
+        return model.survival(data, times, options);
+    }));
 }
 
 py::tuple read_genotypes(const std::string& path, const std::string& region) {
@@ -111,6 +133,7 @@ void bind_funcge(py::module_& module) {
         }))
         .def("save", [](const FuncgeModel& model,
                         const std::string& path) { funcge::io::save_model(*model.held, path); })
+        .def("predict_rows", predict_rows)
         .def("given", [](const FuncgeModel& model) { return Given{model.held}; });
     module.def("curves", curves);
     module.def("genes", genes);

@@ -11,11 +11,20 @@ struct NewRows {
     Names ids;
 };
 
-/// Joins an input to the variables that a model needs, read as they were in training. Without a table, the
+/// Gives the data, whose rows are the table's, the variables that a model needs, read as they were in
+/// training.
+inline void add_variables_for(const Model& model, const Table& table, Data& data) {
+    for (const auto& entry : model.standardisation.exposures.entries)
+        data.exposures.push_back(table.variable_like(entry));
+    for (const auto& entry : model.standardisation.covariates.entries)
+        data.covariates.push_back(table.variable_like(entry));
+}
+
+/// Joins an input to those. Without a table, the
 /// rows are the input's samples.
 inline NewRows join_table_for(const Model& model, NamedInput input, const std::optional<Table>& phenotypes,
                               const Notes& notes = {}) {
-    const Standardisation& scaling = model.standardisation;
+
     NewRows rows;
     if (!phenotypes) {
         rows = {{{.input = std::move(input.input), .measure = input.measure},
@@ -25,11 +34,7 @@ inline NewRows join_table_for(const Model& model, NamedInput input, const std::o
     } else {
         const Table& whole = *phenotypes;
         NamedData& named = rows.named = match_rows(std::move(input), whole, notes);
-        const Table table = whole.take_rows(named.table_rows);
-        for (const auto& entry : scaling.exposures.entries)
-            named.data.exposures.push_back(table.variable_like(entry));
-        for (const auto& entry : scaling.covariates.entries)
-            named.data.covariates.push_back(table.variable_like(entry));
+        add_variables_for(model, whole.take_rows(named.table_rows), named.data);
         for (Index row = 0; row < whole.rows(); ++row) rows.ids.push_back(whole.id(row));
         for (std::size_t i = 0; i < named.ids.size(); ++i) rows.ids[named.table_rows[i]] = named.ids[i];
     }
