@@ -153,3 +153,9 @@ class Methylation(Files):
             self.call("miracle", "train", *self.data[-4:], "--config", "run.toml", "--epochs", "1,0,0", *more)
             metrics = read_json(self.dir / "run#2/metrics.json")
             self.assertEqual((metrics["seed"], len(metrics["tasks"])), (seed, 2))
+
+    def test_a_config_file_keeps_any_letters(self):
+        for line, name in (("out = größe", "größe"), ('out = """5%65; é"""', "5%65; é")):
+            (self.dir / "run.toml").write_text(f"{line}\nsamples = 20 # für's Erste\n")
+            self.call("funcge", "simulate", "--config", "run.toml")
+            self.assertEqual(len(read_table(self.dir / name / "pheno.tsv")), 20)

@@ -4,15 +4,36 @@
 
 #include <toml++/toml.h>
 
+#include <charconv>
+
 namespace tools {
 
 namespace {
 using miracle::Names;
 
+/// toml++ 3.3 has undefined behaviour on letters such as ö outside quotes, so it gets ASCII: other bytes, and
+/// %, as %N;
+std::string escaped(const std::string& text) {
+    std::string plain;
+    for (const unsigned char c : text)
+        plain += c < 128 && c != '%' ? std::string(1, char(c)) : miracle::concat("%", int{c}, ";");
+    return plain;
+}
+
+std::string unescaped(const std::string& plain) {
+    std::string text;
+    for (const char *next = plain.data(), *end = next + plain.size(); next < end; ++next) {
+        unsigned char c = *next;
+        if (c == '%') next = std::from_chars(next + 1, end, c).ptr;
+        text += char(c);
+    }
+    return text;
+}
+
 void add_words(const toml::node& node, Names& words) {
     if (const toml::array* list = node.as_array())
         for (const toml::node& item : *list) add_words(item, words);
-    else if (node.is_string()) words.push_back(node.value_or(std::string()));
+    else if (node.is_string()) words.push_back(unescaped(node.value_or(std::string())));
     else words.push_back(miracle::concat(toml::node_view(node)));
 }
 
@@ -59,7 +80,7 @@ std::vector<Names> read_config(const std::string& path, const std::string& comma
     miracle::io::RecordReader reader(path, false);
     for (miracle::io::Record record; reader.next(record) && text.size() < 100'000;) {
         if (text.empty()) line = record.line;
-        text += (text.empty() ? "" : "\n") + record.text;
+        text += (text.empty() ? "" : "\n") + escaped(record.text);
         auto statement = parsed(text);
         if (!statement) statement = parsed_plain(text);
         if (!statement) continue;
