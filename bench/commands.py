@@ -143,7 +143,9 @@ def funcge(bench: Bench) -> Iterator[Result]:
     yield "with twenty covariates", fit(data, trait, covariates=20)
     yield "with 20,000 samples", fit(region(bench, 20_000), trait)
     for samples in (10_000, 100_000):
-        yield f"Cox, {samples:,} samples", fit(region(bench, samples), survival)
+        data = region(bench, samples)
+        yield f"Cox, {samples:,} samples", fit(data, survival)
+        yield "with `--basis-size 64`", fit(data, f"{survival} --basis-size 64")
 
 
 if __name__ == "__main__":

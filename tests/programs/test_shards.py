@@ -61,6 +61,18 @@ class Shards(ProgramTest):
         sheet.write_text(sheet.read_text().replace("\t1\n", "\t0\n", 1))
         self.refused("other data", *words, "--merge")
 
+    def test_shards_know_their_inputs_by_content(self):
+        words = ["funcge", "scan", *simulate_genome(self.dir)[2:], "--out", "out"]
+        (self.dir / "copy/g").mkdir(parents=True)
+        for name in ("g.bed", "g.bim", "g.fam"):
+            shutil.copy(self.dir / name, self.dir / "copy")
+        self.call(*words, "--genotypes", "g", "--shard", "1/1")
+        self.call(*words, "--genotypes", "copy/g", "--merge")
+        self.refused("other options", *words, "--genotypes", "g", "--merge", "--kinship", "none")
+        words[words.index("p.tsv")] = "/dev/stdin"
+        piped = (self.dir / "p.tsv").read_text()
+        self.refused("is a pipe", *words, "--genotypes", "g", "--shard", "1/1", status=2, input=piped)
+
     @unittest.skipUnless(shutil.which("snakemake"), "Snakemake is not installed")
     def test_the_workflow(self):
         program, *words = "funcge", "scan", *simulate_genome(self.dir)

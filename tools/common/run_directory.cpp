@@ -28,11 +28,22 @@ std::uint64_t shard_key(const Invocation& invocation) {
     miracle::require(invocation.caller == nullptr || invocation.caller->objects.empty(),
                      "shards need files as input");
     miracle::StateStream key;
-    for (const auto& word : invocation.settings)
-        if (std::ranges::count(invocation.inputs, word) == 0 || !std::filesystem::exists(word))
+    Names files;
+    for (const auto& input : invocation.inputs) {
+        miracle::require(!std::filesystem::is_other(input), input,
+                         " is a pipe or a device, and a merge could not tell that all shards read the same; "
+                         "save it as a file");
+        const bool is_index = input.ends_with(".tbi") || input.ends_with(".csi");
+        if (std::filesystem::is_regular_file(input) && !is_index)
+            key.write(miracle::io::file_digest(files.emplace_back(input)));
+    }
+    for (const auto& word : invocation.settings) {
+        const auto is_named = [&](const std::string& file) {
+            return file.starts_with(word);
+        }; // or is their prefix
+        if (std::ranges::count(invocation.inputs, word) == 0 || std::ranges::none_of(files, is_named))
             key.write(word);
-    for (const auto& input : invocation.inputs)
-        if (std::filesystem::exists(input)) key.write(miracle::io::file_digest(input));
+    }
     return XXH3_64bits(key.bytes().data(), key.bytes().size());
 }
 

@@ -17,6 +17,7 @@ struct GenotypeOptions {
 /// Every file that read_genotypes() may open for `path`.
 inline std::vector<Path> genotype_files(const Path& path, const GenotypeOptions& options = {}) {
     std::vector<Path> files{path, options.map, path.string() + ".csi", path.string() + ".tbi"};
+    if (is_one_of(lower(without_gz(path).extension().string()), {".vcf", ".bcf"})) return files;
     for (const std::string extension : {".bed", ".bim", ".fam", ".map", ".bim.gz", ".fam.gz"})
         append(files, {without_gz(path).replace_extension(extension), path.string() + extension});
     return files;

@@ -33,7 +33,8 @@ inline std::shared_ptr<Shard> merge_shards(const Path& directory, std::uint64_t 
                 fail(name, ": this shard is from other data, other options or another release");
             const Shard own(index.at("part").get<Index>(), index.at("parts").get<Index>());
             if (parts > 0 && own.parts() != parts)
-                fail(name, ": this shard is one of ", own.parts(), ", and another is one of ", parts);
+                fail(name, ": this shard is one of ", own.parts(), ", and another is one of ", parts,
+                     "; delete the earlier run's");
             parts = own.parts();
             found.insert(own.part());
             for (const Json& piece : index.at("pieces")) {
