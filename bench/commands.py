@@ -27,6 +27,7 @@ class Cost(NamedTuple):
 
 def measure(bench: Bench, program: str, *arguments: Any, out: str = "out") -> Cost:
     words = [bench.bin / program, *arguments, "--quiet", "--threads", 2, "--out", bench.scratch / out]
+    os.sync()  # or the command's own writes would wait for those of its inputs
     start = time.perf_counter()
     process = subprocess.Popen([str(word) for word in words], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -134,7 +135,7 @@ def funcge(bench: Bench) -> Iterator[Result]:
         env, adjust = (",".join(f"z{k}" for k in ks) for ks in (range(exposures), range(10, 10 + covariates)))
         cost = measure(bench, "funcge", "fit", *data, *outcome.split(), "--env", env, "--adjust", adjust)
         size = json.loads((bench.out / "metrics.json").read_text())["choice"]["basis_size"]
-        return f"{cost.seconds:.2f} s, {cost.gigabytes:.2f} GB, on {size} functions"
+        return f"{cost.seconds:.2f} s, on {size} functions"
 
     trait, survival = "--outcome y --family gaussian", "--outcome time --event event --family cox"
     data = region(bench, 2000)
@@ -149,4 +150,4 @@ def funcge(bench: Bench) -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    main(__doc__, [array, paper, baselines, funcge])
+    main(__doc__, [paper, array, baselines, funcge])  # a child is charged with its parent's memory, so `paper` is first

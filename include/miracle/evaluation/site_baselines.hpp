@@ -60,6 +60,10 @@ public:
         std::vector<double> losses;
         std::vector<Eigen::VectorXd> scores;
         const auto best = [&] { return std::ranges::min_element(losses) - losses.begin(); };
+        const auto is_past_best = [&] {
+            constexpr double clear_loss = 20; // of the held-out log likelihood
+            return (losses.back() - losses[best()]) * outcome_.count() > clear_loss;
+        };
         for (int done = 0; done < steps && (done == 0 || best() + stretch >= done);) {
             const auto bound =
                 static_cast<float>(ElasticNet::lasso_share * first * std::pow(ratio, done + stretch - 1));
@@ -77,9 +81,11 @@ public:
                     if (splits[f].held_out.empty()) scores.back() = all;
                 });
                 losses.push_back(held_out_loss(setting_.scale.loss, held_out, outcome_, fold_of_));
+                if (is_past_best()) break;
             }
             pulls = pulls_on(pool, trial, splits);
             if (pulls.maxCoeff() > 1.01F * bound) continue;
+            if (is_past_best()) break;
             fits = std::move(trial);
             done += stretch;
         }

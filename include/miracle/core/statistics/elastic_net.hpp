@@ -60,15 +60,21 @@ private:
         const Eigen::VectorXf weights =
             as_vector(curvatures_).cast<float>().cwiseMax(1e-4F / static_cast<float>(count));
         Eigen::VectorXf slopes = as_vector(slopes_).cast<float>();
-        Indices active;
-        for (Index j = 0; j < b_.size(); ++j)
-            if (b_[j] != 0 || std::abs(kernels::dot<P>(x_[j], slopes.data(), count)) > l1)
-                active.push_back(j);
-        const auto weighted = [&](Index j) {
-            return Eigen::VectorXf::Map(x_[j], count).cwiseProduct(weights);
+        Eigen::VectorXf weighted(count);
+        const auto weigh = [&](Index j) MIRACLE_KERNEL {
+            Index i = 0;
+            for (; i + P::size <= count; i += P::size)
+                (P::load(x_[j] + i) * P::load(&weights[i])).store(&weighted[i]);
+            for (; i < count; ++i) weighted[i] = x_[j][i] * weights[i];
+            return weighted.data();
         };
-        const std::vector<float> curvatures =
-            each_of(active, [&](Index j) { return weighted(j).dot(Eigen::VectorXf::Map(x_[j], count)); });
+        Indices active;
+        std::vector<float> curvatures;
+        for (Index j = 0; j < b_.size(); ++j)
+            if (b_[j] != 0 || std::abs(kernels::dot<P>(x_[j], slopes.data(), count)) > l1) {
+                active.push_back(j);
+                curvatures.push_back(kernels::dot<P>(x_[j], weigh(j), count));
+            }
         last_gain_ = 0;
         for (int sweep = 0; sweep < 200; ++sweep) {
             const float shift = -slopes.sum() / weights.sum();
@@ -81,7 +87,7 @@ private:
                 const float next =
                     std::copysign(std::max(0.0F, std::abs(pull) - l1), pull) / (curvatures[k] + l2);
                 const float change = next - std::exchange(b_[j], next);
-                if (change != 0) slopes += change * weighted(j);
+                if (change != 0) kernels::add_multiple<P>(change, weigh(j), count, slopes.data());
                 gain = std::max<double>(gain, curvatures[k] * change * change);
             }
             last_gain_ = std::max(last_gain_, gain);
