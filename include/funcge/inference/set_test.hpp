@@ -107,19 +107,21 @@ public:
             }
         }
         if (is_missing(singles.p())) return found;
-        const std::vector<MatrixXd> forms = inputs > 1 ? kernels(set) : std::vector<MatrixXd>{};
+        const std::vector<Kernel> forms = inputs > 1 ? kernels(set) : std::vector<Kernel>{};
         const MatrixXd level_weights = solve_symmetric(among_levels, MatrixXd::Identity(levels_, levels_));
         miracle::CombinedP all;
         all.add(singles.p());
-        // Linked variants differ in sign, so their smooth form, the first, seldom wins.
-        for (const MatrixXd& kernel : forms)
-            all.add(form_p(kernel, level_weights),
-                    !set.positions.empty() && &kernel == forms.data() ? 0.25 : 1);
+        for (const Kernel& kernel : forms) all.add(form_p(kernel.matrix, level_weights), kernel.weight);
         found.p = found.p_given_scale = all.p();
         return found;
     }
 
 private:
+    struct Kernel {
+        MatrixXd matrix;
+        double weight; ///< of its test, where the single columns' have 1 together
+    };
+
     /// How many times the model's variance each score has, by its clusters' own squares. Those are believed
     /// as far as they are many; otherwise the set's usual ratio is. A variance is never lowered.
     static VectorXd checked_variances(const MatrixXd& x, VectorXd e, double freedom,
@@ -167,21 +169,25 @@ private:
 
     /// For variants: effects that are smooth along the chromosome, and effects of rare ones. For other
     /// inputs: effects along their main axes of variation, and along any axis.
-    std::vector<MatrixXd> kernels(const InputSet& set) const {
+    std::vector<Kernel> kernels(const InputSet& set) const {
         const Index inputs = set.values.cols();
         const MatrixXd identity = MatrixXd::Identity(inputs, inputs);
         if (set.positions.empty()) {
             const MatrixXd gram = cross_product(set.values, set.values);
-            return {identity, solve_symmetric(gram + 0.01 * gram.diagonal().mean() * identity, identity)};
+            return {{identity, 1},
+                    {solve_symmetric(gram + 0.01 * gram.diagonal().mean() * identity, identity), 1}};
         }
-        std::vector<MatrixXd> found;
+        std::vector<Kernel> found;
         if (const auto [from, to] = std::ranges::minmax(set.positions); to > from) {
             const MatrixXd psi = basis_values(BSplines{}({from, to}, inputs / 4), set.positions);
-            found.push_back(product_transposed(psi, psi));
+            found.push_back(
+                {product_transposed(psi, psi), 0.1}); // seldom wins: linked variants differ in sign
         }
-        // The square of SKAT's Beta(1, 25) density.
-        if ((as_vector(set.frequencies).array() < 0.05).count() > 1)
-            found.emplace_back(VectorXd((1 - as_vector(set.frequencies).array()).pow(48)).asDiagonal());
+        // The square of SKAT's Beta(1, 25) density. It counts in full once half of the variants are rare.
+        const Eigen::ArrayXd frequencies = as_vector(set.frequencies);
+        if (const Index rare = (frequencies < 0.05).count(); rare > 1)
+            found.push_back({VectorXd((1 - frequencies).pow(48)).asDiagonal(),
+                             std::min(1.0, 2 * static_cast<double>(rare) / static_cast<double>(inputs))});
         return found;
     }
 

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <miracle/core/kernels/pack.hpp>
+#include <miracle/core/support/eigen.hpp>
 #include <miracle/core/support/execution.hpp>
 #include <miracle/core/support/indices.hpp>
-
-#include <Eigen/Core>
 
 #include <functional>
 #include <memory>

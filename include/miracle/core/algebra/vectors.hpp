@@ -1,8 +1,7 @@
 #pragma once
 
+#include <miracle/core/support/eigen.hpp>
 #include <miracle/core/support/indices.hpp>
-
-#include <Eigen/Core>
 
 #include <cmath>
 #include <span>

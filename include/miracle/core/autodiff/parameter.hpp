@@ -1,9 +1,8 @@
 #pragma once
 
 #include <miracle/core/support/buffer.hpp>
+#include <miracle/core/support/eigen.hpp>
 #include <miracle/core/support/indices.hpp>
-
-#include <Eigen/Core>
 
 namespace miracle {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <miracle/core/support/eigen.hpp>
 #include <miracle/core/support/error.hpp>
 
-#include <Eigen/Core>
 #include <unsupported/Eigen/SpecialFunctions>
 
 #include <algorithm>
