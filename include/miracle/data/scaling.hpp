@@ -74,7 +74,7 @@ Reading levelled_reading(const Execution& execution, const Betas& betas, const I
                 const double d = x(i, j) - m;
                 own = {own[0] + w, own[1] + w * m, own[2] + w * m * m, own[3] + w * d, own[4] + w * m * d};
             }
-            sums.col(i) = as_vector(own);
+            std::ranges::copy(own, sums.col(i).begin());
         }
     };
     for_site_blocks(execution, betas, samples, take(probes, sites), add_tile, {.is_logit = true});
