@@ -105,7 +105,7 @@ def nulls(bench: Bench) -> Iterator[Result]:
 
 def power(bench: Bench) -> Iterator[Result]:
     p, held, widths = [], [], []
-    for _, planted, at in mice_traits(bench, "one variant", 45):
+    for _, planted, at in mice_traits(bench, "one variant", 180):
         p += column(of_term(planted, "e"), "p")
         for row in read_table(bench.out / "loci.tsv"):
             if row["environment"] == "per unit of e":
