@@ -252,14 +252,10 @@ public:
     template <class P, class Visit>
     MIRACLE_KERNEL static void for_packs(const BetaCode* codes, const BetaCode* upcoming, Index count,
                                          const Visit& visit) {
-        constexpr Index line = padded<BetaCode>(1);
-        Index j = 0;
-        for (; j + line <= count; j += line) {
-            __builtin_prefetch(upcoming + j, 0, 2);
-            kernels::unrolled<line / P::size>(
-                [&](Index k) MIRACLE_KERNEL { visit(j + k * P::size, decode<P>(codes + j + k * P::size)); });
+        for (Index j = 0; j < count; j += P::size) {
+            if (j % padded<BetaCode>(1) == 0) __builtin_prefetch(upcoming + j, 0, 2);
+            visit(j, decode<P>(codes + j));
         }
-        for (; j < count; j += P::size) visit(j, decode<P>(codes + j));
     }
 
 private:

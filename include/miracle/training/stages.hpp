@@ -64,7 +64,7 @@ private:
         trainer_.begin_stage(options_.stages[stage - 1].rate, stage == 2);
         plateau_ = ReduceOnPlateau(options_.plateau);
         bests_ = contenders(stage);
-        validate();
+        if (history_.empty()) validate(); // otherwise the last stage did
         // Untrained weights do not compete: they would score every sample the same.
         if (!history_.empty() || options_.has_prior()) keep_improvements();
     }

@@ -86,12 +86,29 @@ private:
         return time;
     }
 };
+
+/// Refers to a callable, so that the loops below are compiled once and not around each body.
+template <class... Arguments>
+class Callback {
+public:
+    template <class Body>
+    Callback(const Body& body)
+        : body_(&body), call_([](const void* held, Arguments... arguments) {
+              (*static_cast<const Body*>(held))(arguments...);
+          }) {}
+
+    void operator()(Arguments... arguments) const { call_(body_, arguments...); }
+
+private:
+    const void* body_;
+    void (*call_)(const void*, Arguments...);
+};
 } // namespace detail
 
 /// Calls body(item, worker) for each item in [0, count), worker < workers. It must not throw.
 /// A worker gets the same run of items every time, so it finds their data in its own cache.
-template <class Body>
-void parallel_for([[maybe_unused]] int workers, Index count, const Body& body) {
+__attribute__((noinline)) inline void parallel_for([[maybe_unused]] int workers, Index count,
+                                                   detail::Callback<Index, int> body) {
 #ifdef _OPENMP
     if (const double start = workers > 1 && count > 1 ? omp_get_wtime() : -1;
         detail::Crowding::has_passed(start)) {
@@ -113,8 +130,8 @@ void parallel_for([[maybe_unused]] int workers, Index count, const Body& body) {
 
 /// Runs whole jobs, such as folds, side by side; the kernels inside them then run serially.
 /// If jobs throw, the exception of the first is rethrown, as a plain loop would.
-template <class Job>
-void parallel_jobs(const Execution& execution, Index count, const Job& job) {
+__attribute__((noinline)) inline void parallel_jobs(const Execution& execution, Index count,
+                                                    detail::Callback<Index> job) {
     std::vector<std::exception_ptr> failures(count);
     std::atomic<bool> failed = false;
     std::atomic<Index> next = 0;
