@@ -116,7 +116,7 @@ TEST_CASE("the fitted covariance is a maximum of the restricted likelihood, and 
 TEST_CASE("the tail for a rare variant with few cases is near the binomial one", "[scan]") {
     // 7 cases among 20 carriers, each with a chance of 0.05: R's pbinom gives 3.4e-5, and the normal tail
     // 7e-10.
-    const auto tails = funcge::detail::Tails::of_flags(VectorXd::Constant(20, 0.05));
+    const auto tails = miracle::Tails::of_flags(VectorXd::Constant(20, 0.05));
     const double p = 2 * miracle::normal_tail(tails.equivalent(
                              Eigen::ArrayXd::Constant(20, 1 / std::sqrt(20.0)), 6 / std::sqrt(0.95)));
     CHECK(p > 1e-5);

@@ -49,6 +49,17 @@ TEST_CASE("the association test holds its level under groups, covariates and out
     CHECK(rejections[2] > 950);
 }
 
+TEST_CASE("a feature that mostly lies at its floor is as rare as Fisher's exact test says", "[explanation]") {
+    std::vector<double> labels(200);
+    std::fill_n(labels.begin(), 40, 1);
+    Eigen::VectorXd x = Eigen::VectorXd::Zero(200);
+    x.segment(30, 12).setOnes(); // ten cases and two controls
+    // scipy.stats.hypergeom gives these chances of 11 and of 10 cases or more; a t-test gives 4e-9.
+    const double p = two_sided_p(AssociationTest(labels, Eigen::MatrixXd(200, 0), sequence(200))(x).z);
+    CHECK(p > 6.1e-8);
+    CHECK(p < 1.8e-6);
+}
+
 TEST_CASE("explain finds the planted pathways in the right tasks, and nothing in noise", "[explanation]") {
     Knowledge knowledge = simulate_knowledge({.sites = 2000, .genes = 1000, .pathways = 80});
     Simulation simulation =

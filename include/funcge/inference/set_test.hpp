@@ -63,7 +63,7 @@ public:
     /// x and e are whitened, and free of the nuisance. Under the model, e has the variance `spread` and
     /// `freedom` degrees.
     TermScores(const MatrixXd& x, const VectorXd& e, double spread, double freedom, Index levels,
-               const Tails& tails, const Indices& clusters, double inflation)
+               const miracle::Tails& tails, const Indices& clusters, double inflation)
         : levels_(levels), scores_(cross_product(x, e)), information_(miracle::symmetric_product(x, x)),
           spread_(spread * inflation), widening_(checked_variances(x, e, freedom, clusters)),
           kept_(VectorXd::Zero(x.cols())) {

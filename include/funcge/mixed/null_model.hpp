@@ -4,8 +4,9 @@
 #include <funcge/mixed/covariance.hpp>
 #include <funcge/mixed/kinship.hpp>
 #include <funcge/mixed/linearisation.hpp>
-#include <funcge/mixed/tails.hpp>
+#include <miracle/core/statistics/association.hpp>
 #include <miracle/core/statistics/outcome_scale.hpp>
+#include <miracle/core/statistics/tails.hpp>
 
 #include <deque>
 #include <map>
@@ -31,7 +32,7 @@ namespace detail {
 class Frame {
 public:
     VectorXd residuals;
-    Tails tails;
+    miracle::Tails tails;
 
     Frame() = default;
 
@@ -40,7 +41,7 @@ public:
           const VectorXd& chances)
         : v_(&v), factors_(std::move(factors)), fixed_(v.whiten(fixed)) {
         residuals = fixed_.residuals(v.whiten(raw));
-        tails = chances.size() > 0 ? Tails::of_flags(chances) : Tails::of_sample(residuals);
+        tails = chances.size() > 0 ? miracle::Tails::of_flags(chances) : miracle::Tails::of_sample(residuals);
     }
 
     const VectorXd& factors() const { return factors_; }

@@ -2,6 +2,7 @@
 
 #include <miracle/core/algebra/spectrum.hpp>
 #include <miracle/core/statistics/metrics.hpp>
+#include <miracle/core/statistics/tails.hpp>
 #include <miracle/core/support/random.hpp>
 
 #include <map>
@@ -57,11 +58,6 @@ inline std::vector<double> q_values(Values p) {
     return q;
 }
 
-inline double two_sided_p(double z) { return std::max(1e-300, 2 * normal_tail(std::abs(z))); }
-
-/// The size of a z with that p-value.
-inline double two_sided_z(double p) { return -normal_quantile(std::clamp(p, 1e-300, 1.0) / 2); }
-
 /// The genomic inflation λ: the median z² over that of the null.
 inline double inflation(Values p) {
     return std::pow(two_sided_z(median({p.begin(), p.end()})), 2) / 0.454936;
@@ -92,7 +88,8 @@ public:
 
     AssociationTest(Values labels, const Eigen::MatrixXd& design, const Indices& units)
         : nuisance_(orthonormal_span(design)), scores_(std::ssize(labels)),
-          label_(residuals(as_vector(labels), {})), least_squares_(1e-10 * centred(labels).squaredNorm()) {
+          label_(residuals(as_vector(labels), {})), tails_(Tails::of_sample(label_)),
+          least_squares_(1e-10 * centred(labels).squaredNorm()) {
         const Indices all = distinct(units);
         for (const Index unit : units) unit_of_.push_back(std::ranges::lower_bound(all, unit) - all.begin());
         units_ = std::ssize(all);
@@ -137,6 +134,8 @@ public:
         for (const Index i : gaps) x[i] = missing;
         result.scores = residuals(scores_(x), gaps);
         double r = result.scores.dot(y) / (result.scores.norm() * y.norm() + 1e-100);
+        const double most =
+            limit_of_ties(result.scores, r * std::sqrt(degrees + 1), x.size() - std::ssize(gaps));
         if (units_ < x.size()) { // a one-sample t-test of the units' sums
             const Eigen::VectorXd sums = unit_sums(result.scores, y);
             const auto count = static_cast<double>((sums.array() != 0).count());
@@ -145,11 +144,23 @@ public:
             result.error = unit_sums(left, y).norm() / (std::sqrt(kept_) * squares);
         }
         result.z = std::copysign(
-            two_sided_z(t_two_sided(r * std::sqrt(degrees / std::max(1 - r * r, 1e-12)), degrees)), r);
+            std::min(most,
+                     two_sided_z(t_two_sided(r * std::sqrt(degrees / std::max(1 - r * r, 1e-12)), degrees))),
+            r);
         return result;
     }
 
 private:
+    /// Ties, as at a detection floor, leave scores that are not normal, and t's tails are then too light.
+    /// Such a feature's z is no larger than it is rare among labels drawn at random.
+    double limit_of_ties(const Eigen::VectorXd& scores, double z, Index samples) const {
+        const Eigen::ArrayXd a = scores / (scores.norm() + 1e-100);
+        const auto n = static_cast<double>(samples);
+        const bool is_normal =
+            std::abs(a.cube().sum()) * std::sqrt(n) < 0.2 && a.square().square().sum() * n < 3.5;
+        return is_normal ? std::numeric_limits<double>::max() : tails_.equivalent(a, z);
+    }
+
     /// Of a regression on the nuisance among the rows that are no gaps, which get 0. Each round fills the
     /// gaps with the last fit.
     Eigen::VectorXd residuals(Eigen::VectorXd x, const Indices& gaps) const {
@@ -177,6 +188,7 @@ private:
     Eigen::MatrixXd nuisance_;
     NormalScores scores_;
     Eigen::VectorXd label_;
+    Tails tails_;
     double least_squares_;
     Indices unit_of_;
     Index units_;

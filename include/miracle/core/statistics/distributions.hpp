@@ -68,4 +68,9 @@ private:
 /// P(|T| > |t|)
 inline double t_two_sided(double t, double degrees) { return f_tail(t * t, 1, degrees); }
 
+inline double two_sided_p(double z) { return std::max(1e-300, 2 * normal_tail(std::abs(z))); }
+
+/// The size of a z with that p-value.
+inline double two_sided_z(double p) { return -normal_quantile(std::clamp(p, 1e-300, 1.0) / 2); }
+
 } // namespace miracle

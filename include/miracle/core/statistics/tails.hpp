@@ -1,18 +1,20 @@
 #pragma once
 
-#include <funcge/support/vocabulary.hpp>
-#include <miracle/core/statistics/association.hpp>
+#include <miracle/core/algebra/vectors.hpp>
+#include <miracle/core/statistics/distributions.hpp>
 
-namespace funcge::detail {
+#include <utility>
+
+namespace miracle {
 
 /// The tails of Σ aᵢ eᵢ for standardised residuals e that are not normal, by the saddlepoint's signed root.
-/// They matter where few rows carry the sum: for rare variants, and with few cases.
+/// They matter where few rows carry the sum: for rare variants or tied values, and with few cases.
 class Tails {
 public:
     Tails() = default;
 
     /// For residuals of 0 and 1, each with its own chance.
-    static Tails of_flags(const VectorXd& chances) {
+    static Tails of_flags(const Eigen::VectorXd& chances) {
         Tails tails;
         tails.chances_ = chances.cwiseMax(1e-9).cwiseMin(1 - 1e-9);
         const Eigen::ArrayXd variances = tails.chances_ * (1 - tails.chances_);
@@ -23,9 +25,9 @@ public:
     }
 
     /// For residuals that share the distribution of these.
-    static Tails of_sample(const VectorXd& residuals) {
+    static Tails of_sample(const Eigen::VectorXd& residuals) {
         const Eigen::ArrayXd e =
-            miracle::centred(as_values(residuals)) / (standard_deviation(as_values(residuals)) + 1e-100);
+            centred(as_values(residuals)) / (standard_deviation(as_values(residuals)) + 1e-100);
         Tails tails;
         tails.skews_.setConstant(e.size(), e.cube().mean());
         tails.excesses_.setConstant(e.size(), e.square().square().mean() - 3);
@@ -46,8 +48,7 @@ public:
         const double skew = (a.cube() * skews_).sum() * z * z * z / 6;
         const double excess = (a.square().square() * excesses_).sum() * z * z * z * z / 24;
         if (std::abs(skew) < 0.3 && excess < 0.05) return z;
-        return std::min(z, miracle::two_sided_z(miracle::normal_tail(signed_root(a, z)) +
-                                                miracle::normal_tail(signed_root(-a, z))));
+        return std::min(z, two_sided_z(normal_tail(signed_root(a, z)) + normal_tail(signed_root(-a, z))));
     }
 
 private:
@@ -98,4 +99,4 @@ private:
     Eigen::ArrayXd table_; ///< K(s) / s², at even steps of s / (1 + |s|)
 };
 
-} // namespace funcge::detail
+} // namespace miracle
