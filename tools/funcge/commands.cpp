@@ -105,7 +105,7 @@ void declare_cv(Options& options, FitArguments& a) {
 
 void declare_explain(Options& options, FitArguments& a) {
     declare_data(options, a);
-    options.add("--resamples N", a.explanation.resamples, "Refits behind the bands; 0 gives the tests alone");
+    options.add("--resamples N", a.explanation.resamples, "Refits behind the bands; 0 for no bands");
     options.add("--level P", a.explanation.level, "The bands' confidence level");
     declare_tuning(options, a);
 }

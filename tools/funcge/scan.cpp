@@ -100,7 +100,8 @@ void scan(const FitArguments& arguments, Invocation& invocation) {
     Report report{"FuncGE: a scan of " + arguments.outcome};
     Section genome{"The genome", "Each point is a window, at its strongest variant."};
     Section calibration{"Calibration", "λ is near 1 if the null model holds, and somewhat above for a trait "
-                                       "of many genes. It is that of the variants; the points are windows."};
+                                       "of many genes; well below 1, the tests are cautious. It is that of "
+                                       "the variants; the points are windows."};
     std::vector<Names> summary{{"term", "significant windows", "lambda", "strongest peak", "p"}};
     for (std::size_t t = 0; t < found.terms.size(); ++t) {
         const std::string& term = found.terms[t];

@@ -26,13 +26,30 @@ Application::Application(const ApplyArguments& arguments, Invocation& invocation
             NameIndex(betas.samples()).find_all(controls_in(arguments.controls, betas.samples(), invocation));
 }
 
-void note_coverage(const Names& tasks, const Eigen::MatrixXd& coverage, Console& console) {
-    for (Index k = 0; k < coverage.cols(); ++k)
-        if (coverage.col(k).minCoeff() < 1)
-            console.note(concat(tasks[k], ": coverage of the model's sites is ",
-                                fixed(100 * coverage.col(k).mean(), 1),
-                                "% (lowest sample: ", fixed(100 * coverage.col(k).minCoeff(), 1),
+Predictions Application::checked_predictions(const std::string& consequence, Console& console) const {
+    Predictions found = model->predict(betas, options);
+    const char* remedy =
+        options.controls.empty() ? "; if they are from another study, anchor the model with --controls" : "";
+    for (Index k = 0; k < found.values.cols(); ++k) {
+        if (found.coverage.col(k).minCoeff() < 1)
+            console.note(concat(found.tasks[k], ": coverage of the model's sites is ",
+                                fixed(100 * found.coverage.col(k).mean(), 1),
+                                "% (lowest sample: ", fixed(100 * found.coverage.col(k).minCoeff(), 1),
                                 "%); the rest were imputed from training"));
+        Names unjudged;
+        for (Index i = 0; i < found.values.rows(); ++i)
+            if (is_missing(found.values(i, k))) unjudged.push_back(found.samples[i]);
+        if (!unjudged.empty())
+            console.note(concat(found.tasks[k], ": ", consequence, " for ", unjudged.size(),
+                                " samples that lie too far from the training samples to be judged: ",
+                                examples(unjudged), remedy));
+        else if (2 * (found.distance.col(k).array() > 1.3).count() > found.distance.rows())
+            console.note(concat(found.tasks[k],
+                                ": most samples lie further out than the training samples did, so their "
+                                "probabilities are less extreme",
+                                remedy));
+    }
+    return found;
 }
 
 } // namespace tools

@@ -17,8 +17,9 @@ public:
     miracle::PredictOptions options;
 
     Application(const ApplyArguments& arguments, Invocation& invocation);
-};
 
-void note_coverage(const Names& tasks, const Eigen::MatrixXd& coverage, Console& console);
+    /// Notes imputed sites, and the `consequence` for samples that the model cannot judge.
+    miracle::Predictions checked_predictions(const std::string& consequence, Console& console) const;
+};
 
 } // namespace tools

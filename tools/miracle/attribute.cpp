@@ -15,6 +15,7 @@ void attribute(const ApplyArguments& arguments, Invocation& invocation) {
         if (samples[i] < 0)
             fail(arguments.betas, ": there is no sample '", arguments.wanted_samples[i], "', only ",
                  examples(run.betas.samples()));
+    run.checked_predictions("NA", invocation.console);
     run.out.write(attribution_table(miracle::attribute(*run.model, run.betas, run.options)));
 }
 

@@ -7,7 +7,7 @@ namespace tools {
 void embed(const ApplyArguments& arguments, Invocation& invocation) {
     Application run(arguments, invocation);
     const miracle::Embedding embedding = run.model->embed(run.betas, run.options);
-    note_coverage(embedding.tasks, embedding.coverage, invocation.console);
+    run.checked_predictions("unreliable values", invocation.console);
     if (embedding.tasks.size() > 1)
         invocation.console.describe(
             "compare rows, also of different cohorts, only within one task: each task "

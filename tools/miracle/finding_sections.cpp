@@ -40,7 +40,11 @@ Section shared_section(const Differences& found) {
     section.table = {{"pathway", "genes", "direction", "q"}};
     for (const TaskFindings& task : tasks) section.table[0].push_back(task.task);
     for (const Finding& common : shared) {
-        if (!common.is_found() || common.leader >= 0 || section.table.size() > most_rows) continue;
+        if (!common.is_found() || common.leader >= 0) continue;
+        if (section.table.size() > most_rows) {
+            section.text += concat(" These are the best ", most_rows, " rows; pathways.tsv has them all.");
+            break;
+        }
         Names& row = section.table.emplace_back(Names{
             pathway_name(ontology, common.node), concat(ontology.pathway_gene.row(common.node).nonZeros()),
             std::string(name(common.direction)), significant(common.q)});

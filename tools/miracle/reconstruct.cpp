@@ -6,6 +6,7 @@ namespace tools {
 
 void reconstruct(const ApplyArguments& arguments, Invocation& invocation) {
     Application run(arguments, invocation);
+    run.checked_predictions("unreliable values", invocation.console);
     run.out.write(
         reconstruction_table(miracle::reconstruct(*run.model, run.betas, arguments.level, run.options)));
 }

@@ -27,7 +27,7 @@ struct Locus {
 
 namespace detail {
 /// The span of the fewest variants that hold 97% of the posterior, out to their neighbours. The cause may be
-/// untyped, so any variant with four fifths of the best z² counts too.
+/// untyped, so any variant with two thirds of the best z² counts too.
 inline Interval peak_range(const std::vector<double>& positions, const std::vector<double>& p) {
     const Indices order = miracle::sorted_order(p);
     std::vector<double> weights;
@@ -36,7 +36,7 @@ inline Interval peak_range(const std::vector<double>& positions, const std::vect
             (std::pow(miracle::two_sided_z(p[j]), 2) - std::pow(miracle::two_sided_z(p[order[0]]), 2)) / 2));
     Interval range{positions[order[0]], positions[order[0]]};
     double left = 0.97 * miracle::sum(weights);
-    const double nearly_best = std::sqrt(0.8) * miracle::two_sided_z(p[order[0]]);
+    const double nearly_best = std::sqrt(2.0 / 3) * miracle::two_sided_z(p[order[0]]);
     for (std::size_t k = 0;
          k < order.size() && (left > 0 || miracle::two_sided_z(p[order[k]]) >= nearly_best);
          left -= weights[k++])

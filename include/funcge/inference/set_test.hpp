@@ -62,18 +62,19 @@ class TermScores {
 public:
     /// x and e are whitened, and free of the nuisance. Under the model, e has the variance `spread` and
     /// `freedom` degrees.
-    TermScores(const MatrixXd& x, const VectorXd& e, double spread, double freedom, Index levels,
+    TermScores(MatrixXd x, const VectorXd& e, double spread, double freedom, Index levels,
                const miracle::Tails& tails, const Indices& clusters, double inflation)
         : levels_(levels), scores_(cross_product(x, e)), information_(miracle::symmetric_product(x, x)),
-          spread_(spread * inflation), widening_(checked_variances(x, e, freedom, clusters)),
-          kept_(VectorXd::Zero(x.cols())) {
+          spread_(spread * inflation) {
+        add_reference_level(x);
+        widening_ = checked_variances(x, e, freedom, clusters);
+        squares_ = cross_product(x, e).cwiseAbs2();
+        kept_.setZero(x.cols());
         for (Index c = 0; c < x.cols(); ++c) {
-            if (information_(c, c) == 0) continue;
-            const double z = scores_[c] / std::sqrt(spread_ * information_(c, c) * widening_[c]);
-            kept_[c] =
-                (z == 0 ? 1
-                        : std::pow(tails.equivalent(x.col(c) / std::sqrt(information_(c, c)), z) / z, 2)) /
-                widening_[c];
+            const double size = x.col(c).norm();
+            if (size == 0) continue;
+            const double z = std::sqrt(squares_[c] / (spread_ * widening_[c])) / size;
+            kept_[c] = (z == 0 ? 1 : std::pow(tails.equivalent(x.col(c) / size, z) / z, 2)) / widening_[c];
         }
     }
 
@@ -122,6 +123,14 @@ private:
         double weight; ///< of its test, where the single columns' have 1 together
     };
 
+    /// Appends each input's column for it, so that no check depends on which level sorts first.
+    void add_reference_level(MatrixXd& x) const {
+        if (levels_ == 1) return;
+        MatrixXd reference = MatrixXd::Zero(x.rows(), x.cols() / levels_);
+        for (Index c = 0; c < x.cols(); ++c) reference.col(c / levels_) -= x.col(c);
+        x = side_by_side(x, reference);
+    }
+
     /// How many times the model's variance each score has, by its clusters' own squares. Those are believed
     /// as far as they are many; otherwise the set's usual ratio is. A variance is never lowered.
     static VectorXd checked_variances(const MatrixXd& x, VectorXd e, double freedom,
@@ -160,9 +169,10 @@ private:
     double kept_share(const VectorXd& weights) const {
         double kept = 0;
         double all = 1e-300;
-        for (Index c = 0; c < scores_.size(); ++c) {
-            all += weights[c / levels_] * scores_[c] * scores_[c];
-            kept += weights[c / levels_] * scores_[c] * scores_[c] * kept_[c];
+        for (Index c = 0; c < squares_.size(); ++c) {
+            const double part = weights[c < scores_.size() ? c / levels_ : c - scores_.size()] * squares_[c];
+            all += part;
+            kept += part * kept_[c];
         }
         return kept / all;
     }
@@ -208,6 +218,7 @@ private:
     VectorXd scores_;
     MatrixXd information_;
     double spread_;
+    VectorXd squares_; ///< of the scores, and then of the reference level's; the next two follow them
     VectorXd widening_;
     VectorXd kept_; ///< the share of each z² that the widening and the tails leave
 };

@@ -94,9 +94,10 @@ void attribute_member(Tape<T>& tape, const Member<T>& member, const Feed<T>& fee
 } // namespace detail
 
 /// One attribution for each of options.samples and options.tasks, sample by sample. If a task cannot judge a
-/// sample, all its shares are zero.
+/// sample, the logit and all shares are `missing`; without options.abstains, the shares are zero.
 template <class T>
-std::vector<Attribution> attribute(const Model<T>& model, const Betas& betas, const PredictOptions& options) {
+std::vector<Attribution> attribute(const Model<T>& model, const Betas& betas,
+                                   const PredictOptions& options = {}) {
     const Request<T> request = model.request(betas, options);
     std::vector<Attribution> all;
     for (Index i = 0; i < request.distances.rows(); ++i)
@@ -115,9 +116,11 @@ std::vector<Attribution> attribute(const Model<T>& model, const Betas& betas, co
     for (Index n = 0; n < std::ssize(all); ++n) { // doubt takes the same part of every share
         Attribution& found = all[n];
         const Task& task = request.task(n % request.distances.cols());
-        const double judged = task.judged(
-            found.logit, request.distances(n / request.distances.cols(), n % request.distances.cols()));
-        if (judged == found.logit) continue;
+        const double distance = request.distances(n / request.distances.cols(), n % request.distances.cols());
+        const double judged = options.abstains && !task.familiarity.can_judge(distance)
+                                  ? missing
+                                  : task.judged(found.logit, distance);
+        if (!is_missing(judged) && judged == found.logit) continue;
         const double kept = (judged - task.neutral) / (found.logit - task.neutral);
         found.baseline = task.neutral + kept * (found.baseline - task.neutral);
         found.logit = judged;

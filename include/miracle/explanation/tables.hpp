@@ -66,12 +66,13 @@ inline ResultTable similarity_table(const std::vector<Similarity>& similarities)
     return table;
 }
 
-/// Within each level, the largest share first.
+/// Within each level, the largest share first. A sample that cannot be judged has only its totals.
 inline ResultTable attribution_table(const std::vector<Attribution>& attributions) {
     ResultTable table({"sample", "task", "level", "name", "attribution"});
     for (const Attribution& found : attributions) {
         table.add_row(found.sample, found.task, "total", "logit", found.logit);
         table.add_row(found.sample, found.task, "total", "baseline", found.baseline);
+        if (is_missing(found.logit)) continue;
         for (const auto& [level, shares] :
              {std::pair{"pathway", &found.pathways}, {"gene", &found.genes}, {"site", &found.sites}}) {
             const std::vector<std::pair<std::string, double>> named(shares->begin(), shares->end());

@@ -95,7 +95,10 @@ inline bool is_date(const std::string& symbol) {
     const auto months = std::ranges::count_if(parts, [](const auto& part) {
         return is_one_of(part, {"feb", "mar", "apr", "sep", "oct", "nov", "dec"});
     });
-    return numbers + months == std::ssize(parts) && (numbers == 3 || (numbers > 0 && months == 1));
+    const bool has_one_separator =
+        std::ranges::count(symbol, symbol[parts.empty() ? 0 : parts[0].size()]) == 2;
+    return numbers + months == std::ssize(parts) &&
+           ((numbers == 3 && has_one_separator) || (numbers > 0 && months == 1));
 }
 } // namespace detail
 
