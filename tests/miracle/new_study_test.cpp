@@ -22,6 +22,7 @@ TEST_CASE("a model holds up in another study, or says that it cannot", "[new stu
     const Cohort far = moved_by(1.2);
     CHECK(std::ranges::all_of(column(model.predict(far.betas).values, 0), is_missing));
     CHECK(scores_on(model, far).accuracy == 0);
+    CHECK(is_missing(attribute(model, far.betas, {.samples = {0}}).at(0).logit));
 
     Indices controls;
     for (Index i = 0; i < 20; i += 2) controls.push_back(i);
@@ -31,6 +32,33 @@ TEST_CASE("a model holds up in another study, or says that it cannot", "[new stu
     CHECK(model.predict(far.betas, {.samples = {33}, .controls = controls}).values(0, 0) ==
           model.predict(far.betas, {.controls = controls}).values(33, 0));
     CHECK_THROWS_WITH(scores_on(model, far, take(far.betas.samples(), sequence(6))), mentions("is a case"));
+}
+
+TEST_CASE("one aberrant probe makes no case, and absent key probes make no control", "[new study]") {
+    const Realistic data(Signal::sparse, 1.2, 1);
+    const Model<float> model = data.trained();
+    const Cohort& test = data.simulation.test_cohorts[0];
+    const Eigen::MatrixXd betas = values_of(test.betas);
+    const Eigen::VectorXd before = model.predict(test.betas).values.col(0);
+    const Eigen::VectorXd differences = betas.transpose() * (as_vector(test.labels).array() - 0.5).matrix();
+    const auto sites = attribute(model, test.betas, {.samples = {1}}).at(0).sites;
+    const auto shares = each_of(test.betas.probes(), [&](const std::string& probe) {
+        return sites.contains(probe) ? std::abs(sites.at(probe)) : 0.0;
+    });
+    const Indices key = largest(as_vector(shares).cast<float>(), 12);
+
+    for (const Index site : key) {
+        const double push = std::copysign(5.0, differences[site]);
+        const Cohort odd =
+            with_logits(test, [&](Index, Index j, double x) { return j == site ? x + push : x; });
+        const Eigen::VectorXd after = model.predict(odd.betas).values.col(0);
+        CHECK((before.array() < 0.05 && after.array() > 0.9).count() <= 2);
+    }
+    Eigen::MatrixXd gaps = betas;
+    gaps(Eigen::all, key).setConstant(missing);
+    const Eigen::VectorXd after =
+        model.predict(Betas::view(gaps, test.betas.samples(), test.betas.probes())).values;
+    CHECK((after.array() - 0.5).abs().maxCoeff() < 0.35);
 }
 
 TEST_CASE("reconstruction restores the shared variation of probes that are hidden", "[new study]") {

@@ -63,6 +63,13 @@ class NewStudy(ProgramTest):
         first = (self.dir / "out/report.html").read_text().split("<li>")[1]
         self.assertIn("determines the label", first)
 
+    def test_explain_names_a_column_that_goes_with_the_label(self):
+        data = self.simulate_cohorts()
+        self.write_sheet("s.tsv", "label\tplate", lambda k: f"{k % 2}\t{'pq'[(k % 2) ^ (k % 5 == 0)]}")
+        run = ["miracle", "explain", "--cohort", "a", data[2], "s.tsv", *data[8:], "--repeats", 1, "--out", "o"]
+        self.assertIn("the label goes with plate", self.call(*run).stderr.replace("'", ""))
+        self.assertNotIn("the label goes with", self.call(*run, "--adjust", "plate").stderr)
+
     @needs_data
     def test_known_mixtures_of_blood_cells(self):
         reference = DATA / "ontology/blood_cells.tsv"

@@ -123,7 +123,7 @@ class Methylation(Files):
             [[name, 'called "a," or', *(f"{gene},1.0" for gene in genes)] for name, _, *genes in sets],
         ):
             self.assertEqual(self.train(*self.data[:4], gmt=self.write("x.gmt", form)), self.clean)
-        dated = [*self.data[:4], *self.data[-4:-1], self.write("x.gmt", [*sets, ["P", "", "2-Sep", "SEPT9"]])]
+        dated = [*self.data[:4], *self.data[-4:-1], self.write("x.gmt", [*sets, ["P", "", "2-Sep", "3.8-1"]])]
         self.assertIn("1 gene symbols look like dates", self.call("miracle", "train", *dated, "--out", "o").stderr)
 
     def test_a_series_matrix_keeps_every_value(self):

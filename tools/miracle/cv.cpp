@@ -36,16 +36,20 @@ std::string with_lead(const Scores& s) {
                   fixed(s.lead_upper), ")");
 }
 
+bool is_adjusted_for(const Cohort& cohort, const std::string& column) {
+    return std::ranges::any_of(cohort.covariates, [&](const Variable& covariate) {
+        return io::heading_key(covariate.name) == io::heading_key(column);
+    });
+}
+
 /// What is said of a column that does as well as the model. It advises only what has not been tried.
 std::string confounder_warning(const Cohort& cohort, const ColumnScore& column, const Scores& model) {
-    const bool is_adjusted = std::ranges::any_of(cohort.covariates, [&](const Variable& covariate) {
-        return io::heading_key(covariate.name) == io::heading_key(column.column);
-    });
     return concat(cohort.name, ": the column '", column.column, "' alone predicts the label ",
                   column.scores.metric > model.metric ? "better than" : "as well as", " the model (",
                   fixed(column.scores.metric, 2), " against ", fixed(model.metric, 2), ")",
-                  is_adjusted ? ". The model is adjusted for it."
-                              : ", so the model may be learning that; consider --adjust or --group.");
+                  is_adjusted_for(cohort, column.column)
+                      ? ". The model is adjusted for it."
+                      : ", so the model may be learning that; consider --adjust or --group.");
 }
 
 Json task_json(const Study& study, const CrossValidation<float>& result, Index task) {
@@ -148,6 +152,15 @@ CvOutput write_validation(RunDirectory& out, const TrainArguments& arguments, co
         data_section(study, *model.members[0].ontology), training_section(study, result.first_fold.history),
         embedding_section(study, model, invocation.execution)};
     return output;
+}
+
+std::string unadjusted_columns(const Cohort& cohort, const TaskEvaluation& evaluation) {
+    Names found;
+    for (const ColumnScore& column : evaluation.columns)
+        if (column.beats_chance && !is_adjusted_for(cohort, column.column)) found.push_back(column.column);
+    return found.empty() ? ""
+                         : concat(cohort.name, ": the label goes with ", examples(found, 10),
+                                  ", so some findings may be due to that; --adjust takes a column out.");
 }
 
 void cross_validate(const TrainArguments& arguments, Invocation& invocation) {

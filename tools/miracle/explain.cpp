@@ -59,6 +59,12 @@ void explain(const TrainArguments& arguments, Invocation& invocation) {
             {"pathways", found}, {"genes", discoveries(task.genes)}, {"sites", discoveries(task.sites)}};
         if (task.task != "shared") output.metrics["inflation"][task.task] = inflation(task.sites);
     }
+    for (Index task = 0; task < inputs.study.tasks(); ++task)
+        if (const std::string doubt =
+                unadjusted_columns(inputs.study.cohort(task), result.validation.tasks[task]);
+            !doubt.empty() &&
+            discoveries(result.tasks[task].sites) + discoveries(result.tasks[task].pathways) > 0)
+            invocation.console.note(conclusions.emplace_back(doubt));
     Report& report = output.report;
     report.title = "MIRACLE: pathways, genes and sites";
     report.conclusions.insert(report.conclusions.begin(), conclusions.begin(), conclusions.end());

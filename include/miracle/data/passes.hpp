@@ -133,10 +133,10 @@ private:
 /// Enough tiles to tell how far a sample lies from others.
 inline Indices telling_tiles(Index sites) { return sampled_tiles(sites, 64); }
 
-/// The scaled sites of those tiles × samples, padded with zeros.
+/// The scaled sites of the tiles that begin at `firsts` × samples, padded with zeros.
 template <class T>
-Eigen::MatrixXf telling_sites(const Feed<T>& feed, const Indices& samples, const Execution& execution) {
-    const Indices firsts = telling_tiles(feed.sites());
+Eigen::MatrixXf tiles_of(const Feed<T>& feed, const Indices& firsts, const Indices& samples,
+                         const Execution& execution) {
     Eigen::MatrixXf x = Eigen::MatrixXf::Zero(tile_rows * std::ssize(firsts), std::ssize(samples));
     const SiteTiles<T> tiles(feed, samples, execution);
     parallel_jobs(execution, std::ssize(firsts), [&](Index t) {
@@ -146,6 +146,11 @@ Eigen::MatrixXf telling_sites(const Feed<T>& feed, const Indices& samples, const
         x.middleRows(t * tile_rows, tile.rows) = as_matrix(tile).template cast<float>();
     });
     return x;
+}
+
+template <class T>
+Eigen::MatrixXf telling_sites(const Feed<T>& feed, const Indices& samples, const Execution& execution) {
+    return tiles_of(feed, telling_tiles(feed.sites()), samples, execution);
 }
 
 } // namespace miracle

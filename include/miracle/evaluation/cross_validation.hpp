@@ -33,6 +33,7 @@ struct ColumnScore {
     Scores scores;
     bool beats_model; ///< or ties with it, and beats chance; or determines the label. The label is then
                       ///< confounded with it
+    bool beats_chance = false;
 };
 
 struct TaskEvaluation {
@@ -234,7 +235,8 @@ private:
             const bool beats_chance = study_.is_disease(task) ? scores.auroc_lower > 0.5 : scores.r2 > 0.05;
             evaluation.columns.push_back({column.name, scores,
                                           (beats_chance && scores.metric >= evaluation.methods[0].metric) ||
-                                              determines_label(study_, task, column)});
+                                              determines_label(study_, task, column),
+                                          beats_chance});
         }
         return evaluation;
     }

@@ -115,11 +115,10 @@ std::vector<Attribution> attribute(const Model<T>& model, const Betas& betas,
     });
     for (Index n = 0; n < std::ssize(all); ++n) { // doubt takes the same part of every share
         Attribution& found = all[n];
-        const Task& task = request.task(n % request.distances.cols());
-        const double distance = request.distances(n / request.distances.cols(), n % request.distances.cols());
-        const double judged = options.abstains && !task.familiarity.can_judge(distance)
-                                  ? missing
-                                  : task.judged(found.logit, distance);
+        const auto [i, k] = std::div(n, request.distances.cols());
+        const Task& task = request.task(k);
+        const bool abstains = options.abstains && !task.familiarity.can_judge(request.distances(i, k));
+        const double judged = abstains ? missing : request.judged(i, k, found.logit);
         if (!is_missing(judged) && judged == found.logit) continue;
         const double kept = (judged - task.neutral) / (found.logit - task.neutral);
         found.baseline = task.neutral + kept * (found.baseline - task.neutral);

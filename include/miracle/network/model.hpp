@@ -69,7 +69,7 @@ struct Model {
             for (Index i = 0; i < values.rows(); ++i) {
                 const Task& task = asked.task(k);
                 const double link = task.link(values(i, k) / static_cast<double>(members.size()));
-                values(i, k) = task.family.response(task.judged(link, asked.distances(i, k)));
+                values(i, k) = task.family.response(asked.judged(i, k, link));
             }
 
         const Names names = options.tasks.empty() ? task_names() : options.tasks;

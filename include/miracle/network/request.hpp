@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/network/member.hpp>
+#include <miracle/network/key_sites.hpp>
 #include <miracle/network/task.hpp>
 
 #include <deque>
@@ -73,6 +73,11 @@ public:
         for (Index k = 0; k < distances.cols(); ++k)
             distances.col(k) =
                 distances_of(feeds_[k], samples, judges_.emplace_back(model_tasks[tasks[k]]).familiarity);
+        for (Index k = 0; k < distances.cols(); ++k) {
+            const auto& [controls, cases] = judges_[k].familiarity.classes;
+            doubts_.push_back(key_site_doubts(members[0], tasks[k], feeds_[k], samples, column(coverage, k),
+                                              cases.size > 0 ? controls.size / cases.size : 0, execution_));
+        }
         if (!controls_.empty()) anchor_tasks();
     }
     Request(const Request&) = delete;
@@ -81,6 +86,13 @@ public:
 
     /// Anchored, if there are controls.
     const Task& task(Index k) const { return judges_[k]; }
+
+    /// What is reported for samples[i] in place of the network's own logit or trait.
+    double judged(Index i, Index k, double link) const {
+        const Task& own = judges_[k];
+        const double kept = doubts_[k][i].kept(link - own.neutral, own.slope);
+        return own.judged(link - (1 - kept) * (link - own.neutral), distances(i, k));
+    }
 
     /// Calls visit(tape, member, feed, position in `tasks`).
     template <class Visit>
@@ -246,6 +258,7 @@ private:
     Indices controls_;
     Indices read_; ///< the samples and the controls
     std::vector<Task> judges_;
+    std::vector<std::vector<KeySiteDoubt>> doubts_; ///< by task and sample
     std::deque<Scaling<T>> anchored_;
     std::vector<SlicedFeed<T>> feeds_;
 };
