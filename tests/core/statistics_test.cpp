@@ -13,6 +13,19 @@ TEST_CASE("distributions match SciPy", "[statistics]") {
     CHECK(normal_tail(3) == Approx(0.0013498980316300933).epsilon(1e-12));
 }
 
+TEST_CASE("combined p-values keep their level, however many there are", "[statistics]") {
+    const int count = GENERATE(1, 4, 100);
+    Random random(1);
+    int rejected = 0;
+    for (int run = 0; run < 10'000; ++run) {
+        CombinedP combined;
+        for (int k = 0; k < count; ++k) combined.add(random.uniform());
+        rejected += combined.p() < 0.05 ? 1 : 0;
+    }
+    CHECK(rejected > 420);
+    CHECK(rejected < 600);
+}
+
 TEST_CASE("the AUROC is the share of correctly ordered pairs", "[statistics]") {
     CHECK(rc::check([](const std::vector<std::pair<signed char, bool>>& samples) {
         std::vector<double> scores{0, 0};

@@ -64,6 +64,86 @@ TEST_CASE("kinship keeps the level of main effects and of interactions among rel
     }
 }
 
+TEST_CASE("what siblings share beyond their genes makes no finding", "[scan]") {
+    Families families(1000);
+    const VectorXd homes = families.noise();
+    VectorXd y = families.noise();
+    for (Index i = 0; i < y.size(); ++i) y[i] += 1.5 * homes[i / 10];
+    const Scan found = scan(families.with(y), {.curves = 0});
+    CHECK(found.inflation[0] < 1.12);
+    const auto& variances = found.null.variances;
+    const auto family = std::ranges::find(variances, "family", &std::pair<std::string, double>::first);
+    REQUIRE(family != variances.end());
+    CHECK(family->second == Approx(2.25 / 3.25).margin(0.1));
+}
+
+TEST_CASE("populations that differ in risk and in exposure make no interaction", "[scan]") {
+    Families people(1200);
+    Random& random = people.random;
+    const Index minority = 300;
+    for (Genotypes& chromosome : people.chromosomes)
+        for (auto variant : chromosome.dosages.colwise()) {
+            const std::array frequency{0.1 + 0.5 * random.uniform(), 0.1 + 0.5 * random.uniform()};
+            for (Index i = 0; i < variant.size(); ++i) {
+                const double own = frequency[i < minority ? 0 : 1];
+                variant[i] = (random.uniform() < own ? 1 : 0) + (random.uniform() < own ? 1 : 0);
+            }
+        }
+    people.e.head(minority).array() += 1.5;
+    const VectorXd y = VectorXd::NullaryExpr(
+        people.samples, [&](Index i) { return random.uniform() < (i < minority ? 0.4 : 0.03) ? 1.0 : 0.0; });
+    CHECK(scan(people.with(y), {.curves = 0}, CrossEntropy{}).inflation[1] < 1.15);
+}
+
+TEST_CASE("in a large study a long block of linked variants is not taken for ancestry", "[scan]") {
+    Families families(max_mixed_rows + 10);
+    MatrixXd& dosages = families.chromosomes[5].dosages;
+    const VectorXd g = dosages.col(0);
+    dosages.leftCols(40).colwise() = g;
+    const Scan found = scan(families.with(0.3 * g + families.noise()), {.curves = 0});
+    CHECK(found.variants[1000].effects[0][0] == Approx(0.3).margin(0.07));
+    CHECK(found.variants[1000].effects[0][2] < 1e-15);
+}
+
+TEST_CASE("follow-up that differs by exposure keeps the level of a survival scan", "[scan]") {
+    Families families(1500);
+    std::vector<double> times;
+    std::vector<double> events;
+    for (double& e : families.e) {
+        e = families.random.uniform() < 0.7 ? 1 : 0;
+        const double time = -10 * std::log(1 - families.random.uniform());
+        times.push_back(std::min(time, (e == 1 ? 0.75 : 10) * (1 + families.random.uniform())));
+        events.push_back(time == times.back() ? 1 : 0);
+    }
+    Data data = families.with(families.noise());
+    data.outcome = Outcome(times, events);
+    CHECK(scan(data, {.curves = 0}, Cox{}).inflation[1] == Approx(1).margin(0.2));
+}
+
+TEST_CASE("an interaction's test is the same whichever level sorts first", "[scan]") {
+    Families families;
+    const Genotypes& region = families.chromosomes[0];
+    VectorXd y = families.noise();
+    y.head(20) = 3 * y.head(20) + 2 * region.dosages.col(3).head(20);
+    Data data = families.with(y);
+    data.input =
+        Genotypes{"1", {region.variants.begin(), region.variants.begin() + 10}, region.dosages.leftCols(10)};
+    const auto p_with = [&](const char* rare) {
+        data.exposures = {{.name = "e", .categories = miracle::each_of(sequence(400), [&](Index i) {
+                                            return std::string(i < 20 ? rare : i % 2 == 0 ? "m" : "n");
+                                        })}};
+        return test_terms(data)[1].p;
+    };
+    CHECK(std::log(p_with("a")) == Approx(std::log(p_with("z"))).epsilon(0.05));
+}
+
+TEST_CASE("effects are quoted at values that a skewed exposure takes", "[scan]") {
+    const funcge::detail::Exposure packs({"packs", miracle::each_of(sequence(101), [](Index i) {
+                                              return i < 50 ? 0.0 : std::pow(static_cast<double>(i - 50), 2);
+                                          })});
+    CHECK(packs.settings == Names{"packs=0", "packs=1160"});
+}
+
 TEST_CASE("a scan finds a variant's interaction and quotes it, with any number of threads", "[scan]") {
     Families families;
     const VectorXd g = families.chromosomes[6].dosages.col(77);
@@ -123,19 +203,20 @@ TEST_CASE("the tail for a rare variant with few cases is near the binomial one",
     CHECK(p < 1e-4);
 }
 
-TEST_CASE("a curved exposure, an outlying one and a skewed trait make no interaction", "[scan]") {
+TEST_CASE("a curved exposure, an outlying one, a skewed trait and a floor make no interaction", "[scan]") {
     Families families;
     const Genotypes& region = families.chromosomes[0];
     const VectorXd g = funcge::detail::standardised(region.dosages.col(5));
     VectorXd y = families.noise();
-    const int design = GENERATE(0, 1, 2);
+    const int design = GENERATE(0, 1, 2, 3);
     if (design == 0) y += (families.e += g).cwiseAbs2();
     if (design == 1) families.e[0] = 999;
     if (design == 2) y = (0.6 * (y + families.e + g)).array().exp();
+    if (design == 3) y = (y + families.e + g).cwiseMax(0.3);
     Data data = families.with(y);
     data.input =
         Genotypes{"1", {region.variants.begin(), region.variants.begin() + 10}, region.dosages.leftCols(10)};
     const TermTest found = test_terms(data)[1];
     CHECK(found.p > 0.05);
-    CHECK((found.p_given_scale < 0.05) == (design == 2));
+    CHECK((found.p_given_scale < 0.05) == (design >= 2));
 }

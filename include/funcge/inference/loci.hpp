@@ -20,7 +20,7 @@ struct Locus {
     Interval range;   ///< holds the causal variant with 95% probability, if there is one
     double p;         ///< of the window or the region
     double explained; ///< the term's share of the outcome's variance; under a link, of the residuals'
-    /// First the term itself: the mean effect, or the largest difference that the exposure makes. Then each
+    /// First the term itself: the mean effect, or the clearest difference that the exposure makes. Then each
     /// environment's.
     std::vector<AlleleEffect> effects;
 };
@@ -88,12 +88,21 @@ inline void quote_effects(Locus& locus, const NullModel& null, const VectorXd& d
             locus.effects.push_back(quote(exposure.settings[s], contrast));
         }
         if (term == 0) continue;
-        Index largest = 0;
-        b.segment(first, exposure.width()).cwiseAbs().maxCoeff(&largest);
-        locus.effects[0] = quote(exposure.column_names[largest] == exposure.name
-                                     ? "per unit of " + exposure.name
-                                     : exposure.column_names[largest] + " against " + exposure.settings[0],
-                                 VectorXd::Unit(b.size(), first + largest));
+        std::vector<AlleleEffect> differences;
+        if (exposure.column_names[0] == exposure.name)
+            differences = {quote("per unit of " + exposure.name, VectorXd::Unit(b.size(), first))};
+        else
+            for (Index s = 1; s < std::ssize(exposure.settings); ++s)
+                for (Index other = 0; other < s; ++other) {
+                    VectorXd contrast = VectorXd::Zero(b.size());
+                    contrast.segment(first, exposure.width()) =
+                        exposure.at_settings.row(s) - exposure.at_settings.row(other);
+                    differences.push_back(
+                        quote(exposure.settings[s] + " against " + exposure.settings[other], contrast));
+                }
+        locus.effects[0] = *std::ranges::max_element(differences, {}, [](const AlleleEffect& one) {
+            return std::abs(one.effect) / (one.upper - one.lower + 1e-100);
+        });
         locus.explained = product(raw.middleCols(first, exposure.width()), b.segment(first, exposure.width()))
                               .cwiseProduct(fitted.roots)
                               .squaredNorm();

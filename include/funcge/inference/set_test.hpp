@@ -48,6 +48,19 @@ struct TermEvidence {
         level_p = level_p.binaryExpr(other.level_p, larger);
     }
 
+    /// A main effect on any scale is one on all.
+    void pool(const TermEvidence& other) {
+        const auto either = [](double a, double b) {
+            miracle::CombinedP both;
+            both.add(a);
+            both.add(b);
+            return is_missing(a) ? a : both.p();
+        };
+        p = either(p, other.p);
+        single_p = single_p.binaryExpr(other.single_p, either);
+        level_p = level_p.binaryExpr(other.level_p, either);
+    }
+
     /// Takes the p-values of a more nearly additive scale, and lets its own confirm them.
     void defer_to(TermEvidence better) {
         better.confirm(*this);
@@ -326,11 +339,14 @@ private:
 inline std::vector<TermEvidence> test_set(const NullModel& null, const InputSet& set) {
     const ScaleTest given(null, null.scales[0], set);
     std::vector<TermEvidence> terms{given.main()};
-    std::optional<ScaleTest> rescaled;
-    if (null.scales.size() > 1) rescaled.emplace(null, null.scales[1], set);
+    std::deque<ScaleTest> others;
+    for (std::size_t k = 1; k < null.scales.size(); ++k)
+        terms[0].pool(others.emplace_back(null, null.scales[k], set).main());
     for (Index term = 1; term <= std::ssize(null.exposures); ++term) {
         TermEvidence& found = terms.emplace_back(given.interaction(term));
-        if (rescaled) found.defer_to(rescaled->interaction(term));
+        for (std::size_t k = 0; k < others.size(); ++k)
+            if (null.scales[k + 1].is_linear()) found.defer_to(others[k].interaction(term));
+            else found.confirm(others[k].interaction(term));
         if (null.scales[0].is_linear() && !is_missing(found.p) && found.p < 0.1)
             if (const auto linked = given.under_link(term)) {
                 found.confirm(*linked);

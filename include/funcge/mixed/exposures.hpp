@@ -3,8 +3,6 @@
 #include <funcge/data/standardisation.hpp>
 #include <funcge/mixed/projector.hpp>
 
-#include <iomanip>
-
 namespace funcge::detail {
 
 /// x, and parabolas that start at its minimum and at `knots` of its quantiles.
@@ -29,9 +27,8 @@ inline MatrixXd standardised(const MatrixXd& x) {
 struct Exposure {
     std::string name;
     Names column_names;
-    MatrixXd columns; ///< centred, in the data's units. A number's outliers are drawn in
-    Names
-        settings{}; ///< where effects are quoted: each level, or a standard deviation either side of the mean
+    MatrixXd columns;       ///< centred, in the data's units. A number's outliers are drawn in
+    Names settings{};       ///< where effects are quoted: each level, or a number's 16th and 84th percentiles
     MatrixXd at_settings{}; ///< settings × columns
     Indices level_of{};     ///< each row's level; empty for a number of more than two values
 
@@ -52,12 +49,19 @@ struct Exposure {
         for (Index k = 0; k < quoted.size(); ++k)
             settings.push_back(quoted.is_categorical()
                                    ? name + "=" + quoted.categories[k]
-                                   : concat(name, "=", std::setprecision(3), quoted.numbers[k]));
+                                   : name + "=" +
+                                         label(quoted.numbers[k], quoted.numbers[1] - quoted.numbers[0]));
     }
 
     Index width() const { return columns.cols(); }
 
 private:
+    /// To three digits of the distance between the settings.
+    static std::string label(double value, double distance) {
+        const double unit = std::pow(10.0, std::floor(std::log10(distance)) - 2);
+        return concat(std::round(value / unit) * unit + 0.0);
+    }
+
     /// Limits the values to the range of the middle 98%, widened by a quarter each way. Returns the settings.
     std::vector<double> draw_in(double centre) {
         std::vector<double> sorted(columns.data(), columns.data() + columns.rows());
@@ -66,8 +70,10 @@ private:
         const double low = sorted[trimmed];
         const double high = sorted.end()[-1 - trimmed];
         if (high > low) columns = columns.cwiseMax(low - (high - low) / 4).cwiseMin(high + (high - low) / 4);
-        const double spread = standard_deviation(column(columns, 0));
-        return {centre + columns.mean() - spread, centre + columns.mean() + spread};
+        const auto beyond = static_cast<Index>(0.16 * static_cast<double>(columns.rows()));
+        if (sorted[beyond] == sorted.end()[-1 - beyond])
+            return {centre + columns.minCoeff(), centre + columns.maxCoeff()};
+        return {centre + sorted[beyond], centre + sorted.end()[-1 - beyond]};
     }
 };
 

@@ -96,9 +96,7 @@ public:
     Eigen::MatrixXf among(const Indices& rows, const Execution& execution,
                           const std::string& only = "") const {
         if (markers() == 0) return values_(rows, rows);
-        Indices columns = sequence(markers());
-        if (!only.empty()) std::erase_if(columns, [&](Index j) { return chromosomes_[j] != only; });
-        const Eigen::MatrixXf x = values_(rows, columns);
+        const Eigen::MatrixXf x = values_(rows, only.empty() ? sequence(markers()) : markers_on(only));
         constexpr Index strip = 256;
         Eigen::MatrixXf sums(x.rows(), x.rows());
         miracle::parallel_jobs(execution, miracle::divide_up(x.rows(), strip), [&](Index k) {
@@ -113,11 +111,13 @@ public:
     }
 
     /// K x, with K at a mean diagonal of 1.
-    MatrixXd times(const MatrixXd& x) const {
-        const Eigen::MatrixXf across = miracle::single::cross_product(values_, x.cast<float>());
-        if (markers() > 0)
-            return miracle::single::product(values_, across).cast<double>() / static_cast<double>(markers());
-        return across.cast<double>() / static_cast<double>(values_.diagonal().mean());
+    MatrixXd times(const MatrixXd& x, const std::string& without = "") const {
+        Eigen::MatrixXf across = miracle::single::cross_product(values_, x.cast<float>());
+        if (markers() == 0) return across.cast<double>() / static_cast<double>(values_.diagonal().mean());
+        const Indices own = markers_on(without);
+        for (const Index j : own) across.row(j).setZero();
+        return miracle::single::product(values_, across).cast<double>() /
+               static_cast<double>(markers() - std::ssize(own));
     }
 
     /// vᵀ K v: the variance of Σ vᵢ gᵢ over random variants g. Markers with effects of their own are capped.
@@ -129,23 +129,65 @@ public:
     }
 
     /// samples × count: orthonormal leading eigenvectors, by subspace iteration.
-    MatrixXd axes(Index count) const {
+    MatrixXd axes(Index count, const std::string& without = "") const {
         Random random(1);
         MatrixXd x(samples(), count);
         for (double& value : x.reshaped()) value = random.normal();
         for (int round = 0; round < 8; ++round) {
-            x = times(x);
+            x = times(x, without);
             x = product(x, miracle::Spectrum(cross_product(x, x)).whitening(1e-12));
         }
         return x;
     }
 
+    /// The chromosomes that make up far more than their share of some combination of these axes, as a long
+    /// block of linked variants does.
+    Names chromosomes_behind(const MatrixXd& axes) const {
+        if (markers() == 0) return {};
+        MatrixXd loadings = miracle::single::cross_product(values_, axes.cast<float>()).cast<double>();
+        loadings = product(loadings, miracle::Spectrum(cross_product(loadings, loadings)).whitening(1e-12));
+        Names found = distinct(chromosomes_);
+        std::erase_if(found, [&](const std::string& chromosome) {
+            const MatrixXd own = loadings(markers_on(chromosome), every);
+            const double share = static_cast<double>(own.rows()) / static_cast<double>(markers());
+            return miracle::Spectrum(cross_product(own, own)).values[0] < share + 0.1;
+        });
+        return found;
+    }
+
 private:
+    Indices markers_on(const std::string& chromosome) const {
+        Indices own = sequence(markers());
+        std::erase_if(own, [&](Index j) { return chromosome.empty() || chromosomes_[j] != chromosome; });
+        return own;
+    }
+
     Kinship(Eigen::MatrixXf markers, Names chromosomes)
         : values_(std::move(markers)), chromosomes_(std::move(chromosomes)) {}
 
     Eigen::MatrixXf values_;
     Names chromosomes_{}; ///< of each marker; empty for a matrix
 };
+
+namespace detail {
+/// A number for each row of a kinship matrix, shared by all whom a chain of first-degree relatives joins.
+inline Indices families_in(const Eigen::MatrixXf& k) {
+    constexpr float first_degree = 0.354F; // between 1/4 and 1/2, on the log scale
+    const Eigen::VectorXf sizes = k.diagonal().cwiseSqrt();
+    Indices family(k.rows(), -1);
+    for (Index first = 0; first < k.rows(); ++first) {
+        if (family[first] >= 0) continue;
+        family[first] = first;
+        for (Indices open{first}; !open.empty();) {
+            const Index j = open.back();
+            open.pop_back();
+            for (Index i = first; i < k.rows(); ++i)
+                if (family[i] < 0 && k(i, j) > first_degree * sizes[i] * sizes[j])
+                    family[open.emplace_back(i)] = first;
+        }
+    }
+    return family;
+}
+} // namespace detail
 
 } // namespace funcge

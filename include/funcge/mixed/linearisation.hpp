@@ -24,14 +24,29 @@ struct Linearisation {
         loss.evaluate(as_values(scores), outcome.targets(),
                       {std::span(residuals.data(), residuals.size()), std::span(roots.data(), roots.size())});
         roots *= outcome.count();
-        if (loss.family().range == Range::time) roots = event_chances(outcome.count());
+        if (loss.family().range == Range::time) roots = event_chances(x, outcome);
         roots = roots.cwiseMax(1e-6 * roots.mean()).cwiseSqrt();
         residuals = -outcome.count() * residuals.cwiseQuotient(roots);
     }
 
 private:
-    /// A martingale residual's variance is the chance of an event, here 1 − exp(−c exp(score)).
-    VectorXd event_chances(double events) const {
+    /// A martingale residual's variance is the chance of an event. That is 1 − exp(−c exp(score)) if all rows
+    /// are followed equally long, and a regression on x corrects it where they are not.
+    VectorXd event_chances(const MatrixXd& x, const Outcome& outcome) const {
+        const VectorXd even = even_chances(outcome.count());
+        if (outcome.count() == static_cast<double>(outcome.size())) return even;
+        const Outcome has_event = Outcome({outcome.events().begin(), outcome.events().end()});
+        const MatrixXd columns = side_by_side(x, standardised(even.unaryExpr([](double chance) {
+                                                  return miracle::logit(std::clamp(chance, 1e-6, 1 - 1e-6));
+                                              })));
+        const AnyLoss loss = CrossEntropy{};
+        const LinearProblem problem{
+            {columns, MatrixXd(x.rows(), 0), MatrixXd::Ones(x.rows(), 1)}, has_event, loss, {}};
+        return product(columns, RidgeSolver(problem).solve(1 / static_cast<double>(x.rows())).coefficients)
+            .unaryExpr(loss.family().response);
+    }
+
+    VectorXd even_chances(double events) const {
         const VectorXd risks = miracle::relative_risks(as_values(scores));
         const auto at = [&](double log_c) -> VectorXd {
             return 1 - (-std::exp(log_c) * risks.array()).exp();
@@ -108,6 +123,16 @@ inline std::vector<double> additive_scale(const MatrixXd& x, const MatrixXd& z, 
     const double r = rescaled.dot(standardised(y).col(0)) / count;
     if (count * (1 - r * r) < chance) return {};
     return {rescaled.begin(), rescaled.end()};
+}
+
+/// Whether each value is off the floor or ceiling at which a quarter of them or more pile up. No rescaling
+/// can undo such a pile. Empty if there is none, or if too few values lie off it.
+inline std::vector<double> off_the_pile(Values y) {
+    const auto [low, high] = std::ranges::minmax(y);
+    const double end = std::ranges::count(y, low) >= std::ranges::count(y, high) ? low : high;
+    const Index piled = std::ranges::count(y, end);
+    if (4 * piled < std::ssize(y) || std::min(piled, std::ssize(y) - piled) < 50) return {};
+    return miracle::each_of(y, [&](double value) { return value == end ? 0.0 : 1.0; });
 }
 
 } // namespace funcge::detail

@@ -96,8 +96,9 @@ struct Scale {
 
 } // namespace detail
 
-/// The outcome without the tested genes: the exposures and covariates as fixed effects, and kinship, repeated
-/// rows and groups as random ones, alone and with each exposure. docs/methods.md gives the reasoning.
+/// The outcome without the tested genes: the exposures and covariates as fixed effects, and kinship,
+/// families, repeated rows and groups as random ones, alone and with each exposure. docs/methods.md gives the
+/// reasoning.
 class NullModel {
 public:
     Indices rows; ///< the complete ones; all else follows them
@@ -110,12 +111,12 @@ public:
     double evidence;            ///< the number of outcomes, or of the rarer kind
     double slope;               ///< from the first scale to the outcome's units
     std::deque<detail::Scale>
-        scales; ///< the given one, then any on which the outcome is more nearly additive
+        scales; ///< the given one, then any on which the outcome may be more nearly additive
 
     NullModel(const Data& data, const Indices& wanted, const AnyLoss& loss,
               std::shared_ptr<const Kinship> kinship, const Execution& execution, bool rescales = true)
         : rows(data.complete(wanted)), samples(data.samples_of(rows)), z(MatrixXd::Ones(std::ssize(rows), 1)),
-          clusters(samples), kinship_(std::move(kinship)), execution_(execution) {
+          clusters(samples), units_(data.units(rows)), kinship_(std::move(kinship)), execution_(execution) {
         const Outcome outcome = data.outcome.rows(rows);
         const miracle::OutcomeScale scaling(loss, outcome, "the outcome");
         check_follow_up(data, rows);
@@ -126,13 +127,18 @@ public:
                             static_cast<double>(distinct(samples).size()));
         set_fixed_effects(data);
         scales.emplace_back(fixed, scaling.scaled(outcome), scaling.loss);
+        if (is_mixed() && !scales[0].is_linear()) adjust_for_ancestry();
         if (rescales && scales[0].is_linear() && !exposures.empty())
             if (auto rescaled =
                     detail::additive_scale(fixed, variance_columns(), as_vector(outcome.values()));
                 !rescaled.empty())
                 scales.emplace_back(fixed, Outcome(std::move(rescaled)), SquaredError{});
+        if (rescales && scales[0].is_linear() && !exposures.empty())
+            if (auto flags = detail::off_the_pile(outcome.values()); !flags.empty())
+                scales.emplace_back(fixed, Outcome(std::move(flags)), CrossEntropy{});
         if (is_mixed()) all_markers_ = kinship_->among(samples, execution);
-        for (detail::Scale& scale : scales) fit(scale, data);
+        if (is_mixed()) families_ = detail::families_in(all_markers_);
+        for (detail::Scale& scale : scales) fit(scale);
     }
     NullModel(const NullModel&) = delete;
     NullModel& operator=(const NullModel&) = delete;
@@ -140,10 +146,17 @@ public:
 
     bool is_mixed() const { return kinship_ && std::ssize(rows) <= max_mixed_rows; }
 
-    /// Takes one chromosome out of the kinship, and puts any other back. The variances stay.
+    /// Takes one chromosome out of the kinship, and puts any other back. A mixed model's variances stay.
     void leave_out(const std::string& chromosome) {
-        const bool leaves = is_mixed() && kinship_->can_leave_out(chromosome);
+        const bool leaves = (is_mixed() || std::ranges::count(behind_axes_, chromosome) > 0) &&
+                            kinship_->can_leave_out(chromosome);
         if (!std::exchange(has_left_out_, leaves) && !leaves) return;
+        if (!is_mixed()) {
+            set_axes(leaves ? kinship_->axes(axis_count(), chromosome) : all_axes_);
+            for (const detail::Scale& scale : std::exchange(scales, {}))
+                fit(scales.emplace_back(fixed, scale.outcome, scale.loss));
+            return;
+        }
         const auto others = normalised(
             leaves ? Eigen::MatrixXf(all_markers_ - kinship_->among(samples, execution_, chromosome))
                    : all_markers_);
@@ -204,12 +217,39 @@ private:
             lacking > 0)
             fail("the kinship matrix lacks ", lacking, " of the samples in use");
         if (is_mixed()) return;
-        const MatrixXd axes = kinship_->axes(std::clamp<Index>(4 * kinship_axes / z.cols(), 2, kinship_axes));
+        all_axes_ = kinship_->axes(axis_count());
+        behind_axes_ = kinship_->chromosomes_behind(all_axes_);
+        set_axes(all_axes_);
+    }
+
+    /// Under a link a random effect is linearised, which fails where whole populations differ in risk. Such
+    /// axes of the kinship become covariates.
+    void adjust_for_ancestry() {
+        const auto most = static_cast<Index>(evidence / 20) / z.cols();
+        if (most == 0) return;
+        const MatrixXd axes = kinship_->axes(std::min<Index>(most, 4));
+        const VectorXd gaps = scales[0].fitted.residuals.cwiseProduct(scales[0].fitted.roots);
+        Indices telling = sequence(axes.cols());
+        std::erase_if(telling, [&](Index k) {
+            const VectorXd parts = detail::standardised(axes(samples, k)).cwiseProduct(gaps);
+            return std::abs(parts.sum()) <= 4 * parts.norm() ||
+                   !kinship_->chromosomes_behind(axes.col(k)).empty();
+        });
+        if (telling.empty()) return;
+        set_axes(axes(every, telling));
+        ancestry_ = detail::standardised(axes(samples, telling));
+        scales.emplace_back(fixed, scales[0].outcome, scales[0].loss);
+        scales.pop_front();
+    }
+
+    Index axis_count() const { return std::clamp<Index>(4 * kinship_axes / z.cols(), 2, kinship_axes); }
+
+    void set_axes(const MatrixXd& axes) {
         share_of_axes_ =
             cross_product(axes, kinship_->times(axes)).trace() / static_cast<double>(axes.rows());
-        axis_columns_ = axes.cols() * z.cols();
-        fixed = detail::side_by_side(fixed,
+        fixed = detail::side_by_side(fixed.leftCols(fixed.cols() - axis_columns_),
                                      detail::standardised(detail::column_products(axes(samples, every), z)));
+        axis_columns_ = axes.cols() * z.cols();
     }
 
     MatrixXd variance_columns() const {
@@ -266,21 +306,30 @@ private:
         return blocks;
     }
 
-    void fit(detail::Scale& scale, const Data& data) {
+    /// Whether a variance for what families share beyond their genes can be told.
+    bool has_families() const {
+        constexpr std::size_t fewest_relatives = 30;
+        return is_mixed() && distinct(families_).size() + fewest_relatives <= distinct(samples).size() &&
+               std::ranges::all_of(blocks_of(families_),
+                                   [&](const Indices& family) { return 2 * family.size() <= rows.size(); });
+    }
+
+    void fit(detail::Scale& scale) {
         detail::Covariance& v = scale.covariance;
         const bool has_dispersion = scale.loss.family().has_dispersion();
         const VectorXd roots = scale.fitted.roots / std::sqrt(scale.fitted.roots.cwiseAbs2().mean());
         v.z = has_dispersion ? variance_columns() : MatrixXd(z.col(0));
-        const Indices units = data.units(rows);
-        v.blocks = blocks_of(is_mixed() ? Indices(rows.size()) : units);
+        if (has_dispersion && ancestry_.size() > 0) v.z = detail::side_by_side(v.z, ancestry_);
+        v.blocks = blocks_of(is_mixed() ? Indices(rows.size()) : units_);
         const bool are_units_small = std::ranges::all_of(
             v.blocks, [](const Indices& block) { return std::ssize(block) <= max_mixed_rows; });
         if (is_mixed()) v.kinship = normalised(all_markers_);
         if (is_mixed()) add_components(v, "kinship", Indices(rows.size()), roots);
+        if (has_families()) add_components(v, "family", families_, roots);
         if (are_units_small) add_components(v, "sample", samples, roots);
-        if (are_units_small && distinct(units).size() < distinct(samples).size())
-            add_components(v, "group", units, roots);
-        if (!are_units_small) std::tie(v.blocks, clusters) = std::pair(std::vector<Indices>{}, units);
+        if (are_units_small && distinct(units_).size() < distinct(samples).size())
+            add_components(v, "group", units_, roots);
+        if (!are_units_small) std::tie(v.blocks, clusters) = std::pair(std::vector<Indices>{}, units_);
         detail::fit_covariance(v, roots.asDiagonal() * fixed, scale.fitted.residuals / scale.unit,
                                execution_);
         // Without dispersion the residuals' size is known, and V gives only their correlations.
@@ -297,9 +346,14 @@ private:
         }
     }
 
+    Indices units_;
     std::shared_ptr<const Kinship> kinship_;
     Execution execution_;
     Eigen::MatrixXf all_markers_;
+    Indices families_;
+    MatrixXd ancestry_; ///< the axes that adjust a mixed model
+    MatrixXd all_axes_;
+    Names behind_axes_; ///< the chromosomes that need axes of their own
     bool has_left_out_ = false;
     Index axis_columns_ = 0; ///< the last of `fixed`
     double share_of_axes_ = 0;

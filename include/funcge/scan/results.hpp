@@ -40,7 +40,7 @@ struct Scan {
     Index filtered = 0; ///< variants left out for their frequency or their gaps
     std::vector<ScannedWindow> windows{};
     std::vector<ScannedVariant> variants{};
-    std::vector<double> inflation{}; ///< λ of each term: of its variants, and for "joint" of its windows
+    std::vector<double> inflation{}; ///< λ of each term's variants
     std::vector<Locus>
         loci{}; ///< each term's best on each chromosome, if it passes Bonferroni's limit; the strongest first
     std::vector<LocusCurves> curves{};

@@ -43,7 +43,7 @@ public:
           limit_(set_limit(null)), counted_(distinct(null.samples)), dosages_(sample_count(data.input)),
           meter_(variants > 0 ? options.progress : nullptr, variants),
           result_{term_names(null), {"main"}, null.rows, options.regions.empty() ? window : 0},
-          leaders_(result_.terms.size()) {
+          leaders_(result_.terms.size()), single_p_(leaders_.size() + 1) {
         for (const Exposure& exposure : null.exposures) append(result_.columns, exposure.column_names);
         result_.null = null.summary(); // with every chromosome
     }
@@ -86,14 +86,13 @@ public:
         for (const auto& [window, total] : totals_)
             result_.windows.push_back(summed(window, total, has_joint));
         for (std::size_t t = 0; t < result_.terms.size(); ++t) {
-            auto p = miracle::each_of(result_.windows, [&](const ScannedWindow& window) {
+            const auto p = miracle::each_of(result_.windows, [&](const ScannedWindow& window) {
                 return is_missing(window.tests[t].p) ? 1 : window.tests[t].p;
             });
             const std::vector<double> q = miracle::q_values(p);
             for (std::size_t w = 0; w < q.size(); ++w)
                 result_.windows[w].tests[t].q = is_missing(result_.windows[w].tests[t].p) ? missing : q[w];
-            if (t < leaders_.size()) p = leaders_[t].all_p;
-            result_.inflation.push_back(p.empty() ? missing : miracle::inflation(p));
+            result_.inflation.push_back(single_p_[t].empty() ? missing : miracle::inflation(single_p_[t]));
         }
         const std::vector<double> p = miracle::each_of(result_.loci, &Locus::p);
         Indices order = miracle::sorted_order(p);
@@ -131,7 +130,6 @@ private:
         double p = 1;
         std::vector<double> positions{};
         std::vector<double> single_p{};
-        std::vector<double> all_p{}; ///< of the whole genome
     };
 
     bool is_partial() const { return options_.shard && !options_.shard->is_merged(); }
@@ -161,7 +159,7 @@ private:
             if (leader.job.window >= 0 &&
                 totals_[leader.job.window][term].p.p() * static_cast<double>(totals_.size()) < 0.05)
                 add_locus(term);
-            leader = {.all_p = std::move(leader.all_p)};
+            leader = {};
         }
         if (!seen_.insert(chromosome).second)
             fail("chromosome ", chromosome,
@@ -198,6 +196,9 @@ private:
         for (Index j = 0; j < std::ssize(job.members); ++j) {
             ScannedVariant& variant = result_.variants[job.members[j]->number];
             const bool is_new = variant.effects.empty(); // regions may overlap
+            const double joint = joint_p(
+                miracle::each_of(job.terms, [&](const TermEvidence& found) { return found.single_p[j]; }));
+            if (is_new && !is_missing(joint)) single_p_.back().push_back(joint);
             for (std::size_t t = 0; t < totals.size(); ++t) {
                 const TermEvidence& found = job.terms[t];
                 for (Index k = 0; is_new && k < found.effects.rows(); ++k)
@@ -208,7 +209,7 @@ private:
                     std::tie(totals[t].best, totals[t].peak) = std::pair(p, variant.variant.position);
                 if (!is_new) continue;
                 leaders_[t].positions.push_back(variant.variant.position);
-                leaders_[t].all_p.push_back(leaders_[t].single_p.emplace_back(p));
+                single_p_[t].push_back(leaders_[t].single_p.emplace_back(p));
             }
         }
     }
@@ -249,19 +250,21 @@ private:
         if (null_.summary().has_kinship) data.outcome = without_polygenes(null_, data_.outcome, set.values);
     }
 
-    /// The joint test is Fisher's, of the main effect and the interactions, which are tested given it.
+    /// Fisher's combination of the main effect and the interactions, which are tested given it.
+    static double joint_p(const std::vector<double>& by_term) {
+        miracle::CombinedP interactions;
+        for (std::size_t t = 1; t < by_term.size(); ++t) interactions.add(by_term[t]);
+        const double both = std::log(by_term[0]) + std::log(interactions.p());
+        return is_missing(both) ? by_term[0] : std::max(1e-300, std::exp(both) * (1 - both));
+    }
+
     ScannedWindow summed(Index window, const std::vector<Total>& totals, bool has_joint) const {
         ScannedWindow found{index_.windows[window], totals[0].variants, {}};
         for (const Total& total : totals)
             found.tests.push_back({total.p.p(), total.given.p(), missing, total.peak});
         if (!has_joint) return found;
-        const auto joint = [&](double WindowTest::*which) {
-            miracle::CombinedP interactions;
-            for (std::size_t t = 1; t < totals.size(); ++t) interactions.add(found.tests[t].*which);
-            const double both = std::log(found.tests[0].*which) + std::log(interactions.p());
-            return is_missing(both) ? found.tests[0].*which : std::max(1e-300, std::exp(both) * (1 - both));
-        };
-        found.tests.push_back({joint(&WindowTest::p), joint(&WindowTest::p_given_scale), missing,
+        found.tests.push_back({joint_p(miracle::each_of(found.tests, &WindowTest::p)),
+                               joint_p(miracle::each_of(found.tests, &WindowTest::p_given_scale)), missing,
                                std::ranges::min(totals, {}, &Total::best).peak});
         return found;
     }
@@ -276,6 +279,7 @@ private:
     miracle::ProgressMeter meter_;
     Scan result_;
     std::vector<Leader> leaders_;
+    std::vector<std::vector<double>> single_p_; ///< of every variant, by term and then jointly
     std::vector<Data> locus_data_;
     std::map<Index, Members> open_;
     std::vector<Job> queue_;

@@ -48,7 +48,9 @@ inline double quadratic_tail(double x, double mean, double variance, double thir
 /// The chance that the smallest of `count` p-values is this small, by Šidák's rule.
 inline double smallest_of(double p, double count) { return p >= 1 ? 1 : -std::expm1(count * std::log1p(-p)); }
 
-/// Cauchy's combination of p-values, which holds under any correlation of the tests.
+/// Cauchy's combination of p-values, which holds under any correlation of the tests. None counts as more than
+/// 0.9, so that it cannot cancel a small one. That moves the mean of n independent ones up by about ¾ log(n)
+/// / π.
 class CombinedP {
 public:
     /// A missing one is passed over.
@@ -56,13 +58,19 @@ public:
         if (is_missing(p)) return;
         sum_ += weight / std::tan(std::numbers::pi * std::clamp(p, 1e-300, 0.9));
         weights_ += weight;
+        squares_ += weight * weight;
     }
 
-    double p() const { return weights_ > 0 ? std::atan2(1, sum_ / weights_) / std::numbers::pi : missing; }
+    double p() const {
+        if (weights_ == 0) return missing;
+        const double shift = 0.75 * std::log(weights_ * weights_ / squares_) / std::numbers::pi;
+        return std::atan2(1, sum_ / weights_ - shift) / std::numbers::pi;
+    }
 
 private:
     double sum_ = 0;
     double weights_ = 0;
+    double squares_ = 0;
 };
 
 /// P(|T| > |t|)
