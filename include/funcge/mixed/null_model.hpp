@@ -336,11 +336,19 @@ private:
         if (!has_dispersion) scale.unit = 1 / std::sqrt(v.diagonal().mean());
         scale.frame = scale.frame_at(scale.fitted, fixed);
         scale.inflations.setOnes(z.cols());
-        if (!kinship_ || is_mixed()) return;
+        if (kinship_ && !is_mixed()) measure_inflations(scale);
+    }
+
+    /// How many times its variance among unrelated samples a score has over the genome.
+    void measure_inflations(detail::Scale& scale) const {
+        const detail::Covariance& v = scale.covariance;
         const VectorXd weights = v.unwhiten(scale.frame.residuals).cwiseProduct(scale.frame.factors());
+        const VectorXd precisions = scale.frame.factors().cwiseAbs2().cwiseQuotient(v.diagonal());
         for (Index k = 0; k < z.cols(); ++k) {
+            const double centre =
+                k == 0 ? 0 : precisions.dot(z.col(k)) / precisions.sum(); // given the main effect
             VectorXd sums = VectorXd::Zero(kinship_->samples());
-            for (Index i = 0; i < z.rows(); ++i) sums[samples[i]] += weights[i] * z(i, k);
+            for (Index i = 0; i < z.rows(); ++i) sums[samples[i]] += weights[i] * (z(i, k) - centre);
             scale.inflations[k] = std::max(1.0, kinship_->variance_of(sums) /
                                                     (sums.squaredNorm() * std::max(0.1, 1 - share_of_axes_)));
         }
