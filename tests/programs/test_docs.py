@@ -61,9 +61,9 @@ class Docs(ProgramTest):
         about = [["!Sample_geo_accession", *ra[0][1:]], ["!Sample_characteristics_ch1", *states]]
         table = [["!series_matrix_table_begin"], ["ID_REF", *ra[0][1:]], *ra[1:], ["!series_matrix_table_end"]]
         self.write("GSE42861_series_matrix.txt.gz", about + table)
-        for name in ("sle", "ms"):
+        for name, case in (("sle", "sle"), ("ms", "ms"), ("ra2", "ra")):
             self.write(f"{name}.tsv.gz", other)
-            labels = [[sample, name if k % 2 else "Normal"] for k, sample in enumerate(other[0][1:])]
+            labels = [[sample, case if k % 2 else "Normal"] for k, sample in enumerate(other[0][1:])]
             self.write(f"{name}.samples.tsv", [["sample", "disease state"], *labels])
         self.write("new.tsv.gz", [["probe", "S16", "S17"], *[row[:3] for row in ra[1:]]])
         self.write("controls.txt", [[sample] for sample in other[0][1:21:2]])
