@@ -137,7 +137,8 @@ public:
             if (auto flags = detail::off_the_pile(outcome.values()); !flags.empty())
                 scales.emplace_back(fixed, Outcome(std::move(flags)), CrossEntropy{});
         if (is_mixed()) all_markers_ = kinship_->among(samples, execution);
-        if (is_mixed()) families_ = detail::families_in(all_markers_);
+        // A given matrix is the user's whole model of relatedness.
+        if (is_mixed() && kinship_->markers() > 0) families_ = detail::families_in(all_markers_);
         for (detail::Scale& scale : scales) fit(scale);
     }
     NullModel(const NullModel&) = delete;
@@ -309,7 +310,8 @@ private:
     /// Whether a variance for what families share beyond their genes can be told.
     bool has_families() const {
         constexpr std::size_t fewest_relatives = 30;
-        return is_mixed() && distinct(families_).size() + fewest_relatives <= distinct(samples).size() &&
+        return !families_.empty() &&
+               distinct(families_).size() + fewest_relatives <= distinct(samples).size() &&
                std::ranges::all_of(blocks_of(families_),
                                    [&](const Indices& family) { return 2 * family.size() <= rows.size(); });
     }

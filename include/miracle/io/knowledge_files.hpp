@@ -58,6 +58,8 @@ inline Annotation read_annotation(const Path& path) {
         if (values.size() > 1 && values.size() != symbols.size())
             fail_at(path, record.line, "there are ", values.size(), " strengths for ", symbols.size(),
                     " genes");
+        if (annotation.size() == 1 << 15)
+            annotation.reserve(1 << 20); // a whole array: spare it five rehashes
         auto& links = annotation[probe_name(row[probes])];
         for (std::size_t k = 0; k < symbols.size(); ++k) {
             if (spells_missing(symbols[k])) continue;
