@@ -33,7 +33,7 @@ private:
     /// A martingale residual's variance is the chance of an event. That is 1 − exp(−c exp(score)) if all rows
     /// are followed equally long, and a regression on x corrects it where they are not.
     VectorXd event_chances(const MatrixXd& x, const Outcome& outcome) const {
-        const VectorXd even = even_chances(outcome.count());
+        VectorXd even = even_chances(outcome.count());
         if (outcome.count() == static_cast<double>(outcome.size())) return even;
         const Outcome has_event = Outcome({outcome.events().begin(), outcome.events().end()});
         const MatrixXd columns = side_by_side(x, standardised(even.unaryExpr([](double chance) {
