@@ -8,8 +8,9 @@ USE = """
 import funcge, miracle, pathlib
 assert "installed" in miracle.__file__ and (pathlib.Path(miracle.__file__).parent / "_native.pyi").exists()
 funcge.simulate("sim", samples=100)
-X, y = funcge.read_curves("sim/curves.tsv")[:100], funcge.read_phenotypes("sim/pheno.tsv")["y"].to_numpy()
-assert funcge.FuncGERegressor().fit(X, y).score(X, y) > 0.2
+pheno = funcge.read_phenotypes("sim/pheno.tsv").set_index("id")
+X, y = funcge.read_curves("sim/curves.tsv")[:100].join(pheno[["z1", "z2"]]), pheno["y"]
+assert funcge.FuncGERegressor(env=["z1", "z2"]).fit(X, y).score(X, y) > 0.95
 """
 
 
