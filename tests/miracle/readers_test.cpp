@@ -190,6 +190,8 @@ TEST_CASE("annotations and gene sets come in their usual layouts", "[readers]") 
            Annotation{{"cg001", {{"A", 0.5F}, "B"}}}));
     CHECK_THROWS_WITH(io::read_annotation(scratch.write("a", "cg001\tA\t0.5\ncg002\tB\t7\n")),
                       mentions("line 2: the strength '7'"));
+    CHECK_THROWS_WITH(io::read_annotation(scratch.write("a", "gene\nA\nB\n")),
+                      mentions("a column of probes"));
     CHECK_THROWS_WITH(io::read_annotation(scratch.write("a", "IlmnID,Name,CHR,MAPINFO\ncg001,cg001,1,5\n")),
                       mentions("no column holds genes"));
 

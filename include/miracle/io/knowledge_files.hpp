@@ -37,6 +37,8 @@ inline Annotation read_annotation(const Path& path) {
         fail_at(path, reader.header_line(),
                 "no column holds genes; expected UCSC_RefGene_Name, Gene_Symbol or genes, but found ",
                 examples(reader.header(), 12));
+    if (reader.width() == 1)
+        fail_at(path, reader.header_line(), "this is a list of genes; a column of probes is needed too");
     const Index genes = named_genes >= 0 ? named_genes : 1;
     const Index named_probes = reader.find(
         {"probe", "probeid", "ilmnid", "id", "idref", "compositeelementref", "cpg", "site", "name"});
