@@ -116,8 +116,7 @@ public:
                 found.effects(k, j) = unit * effects[k];
                 found.errors(k, j) = unit * error * std::sqrt(widening_[j * levels_ + k]);
                 found.level_p(k, j) =
-                    std::max(1e-300, 2 * miracle::normal_tail(std::abs(effects[k] / error) *
-                                                              std::sqrt(kept_[j * levels_ + k])));
+                    miracle::two_sided_p(effects[k] / error * std::sqrt(kept_[j * levels_ + k]));
             }
         }
         if (is_missing(singles.p())) return found;

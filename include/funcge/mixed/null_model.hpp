@@ -128,14 +128,7 @@ public:
         set_fixed_effects(data);
         scales.emplace_back(fixed, scaling.scaled(outcome), scaling.loss);
         if (is_mixed() && !scales[0].is_linear()) adjust_for_ancestry();
-        if (rescales && scales[0].is_linear() && !exposures.empty())
-            if (auto rescaled =
-                    detail::additive_scale(fixed, variance_columns(), as_vector(outcome.values()));
-                !rescaled.empty())
-                scales.emplace_back(fixed, Outcome(std::move(rescaled)), SquaredError{});
-        if (rescales && scales[0].is_linear() && !exposures.empty())
-            if (auto flags = detail::off_the_pile(outcome.values()); !flags.empty())
-                scales.emplace_back(fixed, Outcome(std::move(flags)), CrossEntropy{});
+        if (rescales && scales[0].is_linear() && !exposures.empty()) add_other_scales(outcome.values());
         if (is_mixed()) all_markers_ = kinship_->among(samples, execution);
         // A given matrix is the user's whole model of relatedness.
         if (is_mixed() && kinship_->markers() > 0) families_ = detail::families_in(all_markers_);
@@ -221,6 +214,14 @@ private:
         all_axes_ = kinship_->axes(axis_count());
         behind_axes_ = kinship_->chromosomes_behind(all_axes_);
         set_axes(all_axes_);
+    }
+
+    void add_other_scales(Values y) {
+        if (auto rescaled = detail::additive_scale(fixed, variance_columns(), as_vector(y));
+            !rescaled.empty())
+            scales.emplace_back(fixed, Outcome(std::move(rescaled)), SquaredError{});
+        if (auto flags = detail::off_the_pile(y); !flags.empty())
+            scales.emplace_back(fixed, Outcome(std::move(flags)), CrossEntropy{});
     }
 
     /// Under a link a random effect is linearised, which fails where whole populations differ in risk. Such
