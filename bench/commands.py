@@ -94,7 +94,7 @@ def baselines(bench: Bench) -> Iterator[Result]:
     for samples in (1000, 2000, 10_000):
         data = [*cohorts(bench, f"--sites 4000 --genes 1000 --samples {samples}"), "--repeats", 1]
         alone = measure(bench, "miracle", "cv", *data, "--baselines", "none").seconds
-        # Without its prior and with one epoch, the network's time hides little of a baseline's.
+        # With one epoch of the paper's network, MIRACLE's time hides little of a baseline's.
         least = ["cv", *data, *"--start informed --ensemble 1 --epochs 1,0,0 --baselines".split()]
         rest, ridge, net = (
             measure(bench, "miracle", *least, name).seconds for name in ("none", "ridge", "elastic_net")

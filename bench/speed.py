@@ -56,7 +56,6 @@ def cases(runner: Runner) -> Iterator[tuple[str, Callable[[], Times], Callable[[
     large = runner.torch("miracle_torch.py")
     small = runner.torch("miracle_torch.py", "--sites 20000 --genes 8000 --pathways 1500 --steps 50")
     yield "MIRACLE step, 480,000 sites", runner.ours("miracle_large"), large
-    yield "the same with the prior's evidence layers", runner.ours("miracle_large_prior"), large
     yield "MIRACLE step against one thread", runner.ours("miracle_large"), runner.ours("miracle_large", 1)
     yield "MIRACLE step, 20,000 sites", runner.ours("miracle_small"), small
     for product in ("forward", "input_gradient", "weight_gradient"):

@@ -38,13 +38,15 @@ miracle_add_tests(wide_kernels core/kernels_test.cpp)
 target_compile_definitions(test_wide_kernels PRIVATE MIRACLE_PORTABLE_BYTES=64)
 
 miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp miracle/weighting_test.cpp
-                  miracle/evaluation_test.cpp miracle/explanation_test.cpp miracle/prior_test.cpp
+                  miracle/evaluation_test.cpp miracle/explanation_test.cpp miracle/rules_test.cpp
+                  miracle/autoencoder_test.cpp miracle/network_test.cpp
                   miracle/new_study_test.cpp miracle/designs_test.cpp miracle/attribution_test.cpp)
 miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitting_test.cpp
                   funcge/inference_test.cpp funcge/families_test.cpp funcge/scan_test.cpp)
 target_link_libraries(test_miracle PRIVATE miracle_compiled)
 target_link_libraries(test_funcge PRIVATE funcge_compiled)
-miracle_add_tests(readers miracle/readers_test.cpp funcge/genotypes_test.cpp funcge/specimens_test.cpp)
+miracle_add_tests(readers miracle/readers_test.cpp miracle/coverage_test.cpp
+                  funcge/genotypes_test.cpp funcge/specimens_test.cpp)
 target_compile_definitions(test_readers PRIVATE MIRACLE_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
 add_test(NAME specimens COMMAND test_readers [specimens])
 set_tests_properties(specimens PROPERTIES SKIP_RETURN_CODE 77 FIXTURES_REQUIRED built)

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ._commands import warn
 from ._data import Cohort, Knowledge
 from ._estimator import Estimator, sample_ids
-from ._frames import Array, is_numbered, labels, with_ids
+from ._frames import Array, is_numbered, is_path, labels, with_ids
 from ._options import options_of
 from ._verbs import fit
 
@@ -23,16 +24,20 @@ _OPTIONS = {
 }
 
 
-class MiracleClassifier(ClassifierMixin, Estimator, own=("knowledge", "probes"), options=_OPTIONS):
+class MiracleClassifier(ClassifierMixin, Estimator, own=("knowledge", "probes", "control"), options=_OPTIONS):
     """Predicts a class from betas of samples by probes, with NaN for a gap.
 
-    A sample too far from the training samples to be judged gets their share of each class, with a warning.
+    A sample too far from the training samples to be judged gets even odds, with a warning, and `predict` then
+    gives the class of the controls, or else the first. For another study, `predict_proba`, `predict` and `score` take
+    the ids of some of its known `controls`.
 
     Parameters
     ----------
     knowledge : Knowledge
     probes : list of str
         The columns of an array. A DataFrame's probes are matched by name.
+    control : a class
+        Which of two classes are the controls. With labels of 0 and 1 it is 0.
     random_state : int
         The seed.
 
@@ -52,29 +57,37 @@ class MiracleClassifier(ClassifierMixin, Estimator, own=("knowledge", "probes"),
         settings = self._settings()
         if len(self.classes_) > 2:
             settings["classes"] = "y"
+        if self.control is not None and (len(self.classes_) != 2 or self.control not in list(self.classes_)):
+            raise ValueError(f"`control` must be one of two classes, but the classes are {list(self.classes_)}")
+        # The model's classes, as positions in classes_. Its first are the controls.
+        self._order = np.argsort([name != self.control for name in self.classes_], kind="stable")
+        positions = self._order[positions]
         self.model_ = fit(Cohort("y", betas, positions), self.knowledge, **settings)
         return self
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, controls: Any = None) -> Array:
         check_is_fitted(self)
+        if controls is not None and self.control is None and len(self.classes_) == 2 and list(self.classes_) != [0, 1]:
+            raise ValueError(f"to anchor on controls, fit with `control` set to one of {list(self.classes_)}")
         betas = self._betas(X, reset=False)
-        found = self.model_.predict(betas, **self._settings(_APPLIED)).iloc[:, 1:]
-        if found.isna().any(axis=None):
-            if not self.quiet:
-                warn(["an estimator cannot answer NA, so those samples get the training samples' share of each class"])
-            settings = self._settings(_APPLIED) | {"no_abstain": True, "quiet": True}
-            found = self.model_.predict(betas, **settings).iloc[:, 1:]
+        if controls is not None and not is_path(controls) and not isinstance(X, pd.DataFrame):
+            controls = betas.index[controls]  # an array's samples are known by position
+        found = self.model_.predict(betas, controls=controls, **self._settings(_APPLIED))
         if len(self.classes_) == 2:
-            return np.column_stack([1 - found.to_numpy(), found.to_numpy()])
-        return np.asarray(found[[f"y={position}" for position in range(len(self.classes_))]])
+            chances = np.column_stack([1 - found["y"], found["y"]])
+        else:
+            chances = found[[f"y={position}" for position in range(len(self.classes_))]].to_numpy()
+        if np.isnan(chances).any() and not self.quiet:
+            warn(["an estimator cannot answer NA, so those samples get even odds"])
+        return np.asarray(np.nan_to_num(chances, nan=1 / len(self.classes_))[:, self._order])
 
-    def predict(self, X: Any) -> Array:
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+    def predict(self, X: Any, controls: Any = None) -> Array:
+        likeliest = self.predict_proba(X, controls)[:, self._order].argmax(axis=1)
+        return np.asarray(self.classes_[self._order[likeliest]])
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, controls: Any = None) -> float:
         self._require_outcome(X, y)
-        return float(super().score(X, y, sample_weight))
+        return float(accuracy_score(y, self.predict(X, controls), sample_weight=sample_weight))
 
     def _betas(self, X: Any, reset: bool) -> pd.DataFrame:
         X = with_ids(X)

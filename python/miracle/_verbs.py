@@ -48,12 +48,12 @@ class Model(SavedModel):
 
     @takes_options_of("miracle", "embed")
     def embed(self, betas: Any, **options: Any) -> pd.DataFrame:
-        """Each sample's value for each pathway, under each task's scaling."""
+        """Each sample's value at each node of the autoencoder, under each task's scaling."""
         return self._apply("embed", betas, options)
 
     @takes_options_of("miracle", "reconstruct")
     def reconstruct(self, betas: Any, **options: Any) -> pd.DataFrame:
-        """Every site or gene, restored from the pathways, with a column for each sample."""
+        """Every site or gene, restored from the nodes, with a column for each sample."""
         return self._apply("reconstruct", betas, options)
 
     @takes_options_of("miracle", "attribute")
@@ -83,6 +83,10 @@ def _study(command: str, cohorts: Cohorts, source: Knowledge | Model, options: d
         adjust = options.get("adjust")
         if found := categorical(sheet, listed(adjust.get(cohort.name) if isinstance(adjust, dict) else adjust)):
             options["categorical"] = listed(options.get("categorical")) + found
+    unlabelled = options.pop("unlabelled", None)
+    for number, betas in enumerate(unlabelled if isinstance(unlabelled, list | tuple) else [unlabelled], 1):
+        if betas is not None:
+            call.give("unlabelled", given_betas(by_sample(betas), None), f"unlabelled betas {number}")
     if isinstance(source, Model):
         call.give("model", source._held.given())
     elif isinstance(source, Knowledge) and "annotation" in options_of("miracle", command):
@@ -134,7 +138,7 @@ def evaluate(model: Model, cohorts: Cohorts, controls: Any = None, **options: An
 
 @takes_options_of("miracle", "reconstruct")
 def reconstruct(model: Model, betas: Any, **options: Any) -> pd.DataFrame:
-    """Every site or gene, restored from the pathways, with a column for each sample."""
+    """Every site or gene, restored from the nodes, with a column for each sample."""
     return model.reconstruct(betas, **options)
 
 

@@ -44,6 +44,10 @@ void fuzz_methylation(const std::string& bytes) {
     attempt([&] { miracle::io::read_annotation(table); });
     attempt([&] { miracle::io::read_knowledge(scratch() / "sheet", table); });
     attempt([&] { miracle::io::read_gmt(table); });
+    attempt([&] {
+        miracle::io::read_betas(table, {.execution = {.threads = 1},
+                                        .positions = miracle::io::read_positions(scratch() / "sheet")});
+    });
     if (!bytes.starts_with("\x93NUMPY")) return;
     write_parts(bytes, {"x.npy", "x.samples.txt", "x.probes.txt"});
     attempt([&] { miracle::io::read_betas(scratch() / "x.npy", {.execution = {.threads = 1}}); });

@@ -68,6 +68,8 @@ TEST_CASE_METHOD(Planted, "unmarked replicates form one unit", "[designs]") {
     for (const Observation& a : study.observations())
         for (const Observation& b : study.observations())
             REQUIRE((a.unit == b.unit) == (a.sample / 3 == b.sample / 3));
+    const Names classes = each_of(sequence(60), [](Index i) { return concat(i / 20); });
+    CHECK(Study(split_classes(study.cohort(0), classes)).replicates().size() == study.replicates().size());
 }
 
 TEST_CASE("one disease in two files is one task, and a new sample finds its own file", "[designs]") {
@@ -107,6 +109,14 @@ TEST_CASE_METHOD(Planted, "cell fractions are recovered, and adjusted for", "[de
     CHECK(validated(std::vector{cohort}, knowledge).methods[0].auroc < 0.7);
     const Model<float> model = fit_any({cohort}, knowledge, quick).model;
     CHECK((reopened(model).predict(cohort.betas).values == model.predict(cohort.betas).values));
+
+    // Only the first 200 probes tell a from b.
+    reference->betas.col(1).tail(100) = reference->betas.col(0).tail(100);
+    const Eigen::MatrixXd rest = mixed.rightCols(100);
+    CHECK_THROWS_WITH(cell_fractions(Betas::view(rest, cohort.betas.samples(),
+                                                 {reference->probes.begin() + 200, reference->probes.end()}),
+                                     *reference),
+                      mentions("tell 'a', 'b' apart"));
 }
 
 TEST_CASE_METHOD(Planted, "several classes get probabilities that sum to one", "[designs]") {

@@ -100,12 +100,17 @@ TEST_CASE_METHOD(Planted, "shared samples and groups stay on one side, inside to
     for (Index i = 0; i < 60; ++i) cohorts[0].groups.push_back(std::to_string(i / 4));
     const Study study(cohorts);
     const Indices outer = validate(study, knowledge, quick, {.repeats = 1, .baselines = {}}).folds[0];
-    const Indices inner = detail::MemberBuilder<float>(study, study.all_rows(), quick).split(0).held_out;
+    const Indices rows = study.all_rows();
+    const Indices inner = detail::PublishedSetting(study, rows, knowledge, quick).split(0).held_out;
+    const detail::TrainingSet set(study, rows, quick, &knowledge, nullptr);
+    Indices of_default = set.cohorts[0].fold_of;
+    append(of_default, set.cohorts[1].fold_of);
     for (const Index a : study.all_rows())
         for (const Index b : study.all_rows())
             if (study.sample_name(a) == study.sample_name(b) ||
                 (a < 60 && b < 60 && study[a].sample / 4 == study[b].sample / 4)) {
                 REQUIRE(outer[a] == outer[b]);
+                REQUIRE(of_default[a] == of_default[b]);
                 REQUIRE(std::ranges::count(inner, a) == std::ranges::count(inner, b));
             }
 }

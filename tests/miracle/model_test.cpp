@@ -52,7 +52,7 @@ TEST_CASE("the site filter is Student's t-test on the observed betas", "[miracle
     CHECK(site_statistics({}, betas, sequence(6), {0}, labels, covariate).t[0] == Approx(3.8864195));
 }
 
-TEST_CASE("the whole model matches finite differences", "[miracle]") {
+TEST_CASE("the paper's network matches finite differences", "[miracle]") {
     const Variant variant = GENERATE(Variant::variational, Variant::plain, Variant::sparse);
     Random random(8);
     Knowledge knowledge =
@@ -67,13 +67,13 @@ TEST_CASE("the whole model matches finite differences", "[miracle]") {
     Network<double> network(build_ontology(betas.probes(), knowledge), {.variant = variant, .hidden = {3}});
     network.add_classifier(random);
     network.add_classifier(random);
-    network.add_evidence_layers();
-    network.heads[0].emplace(0.2 * Eigen::VectorXd::Unit(network.pathways(), 1));
-    randomise(network.parameters(), random);
+    Parameters<double> parameters = network.autoencoder_parameters();
+    for (auto& classifier : network.classifiers) append(parameters, classifier.parameters());
+    randomise(parameters, random);
     Scaling<double> scaling(14, 0);
     std::ranges::fill(scaling.mean, 0.5);
     std::ranges::fill(scaling.factor, 3);
-    scaling.gate = scaling.mean;
+
     const Indices sites = sequence(14);
     const SlicedFeed<double> feed({betas, {sites.begin(), sites.end()}, scaling, Eigen::MatrixXd(5, 0)},
                                   network.to_genes.slices());
@@ -82,18 +82,39 @@ TEST_CASE("the whole model matches finite differences", "[miracle]") {
     for (Index i = 0; i < 5; ++i) batch.add(feed, i, random.bits());
     batch.load();
 
-    check_gradients({}, network.parameters(), [&](Tape<double>& tape, const auto&) {
+    check_gradients({}, parameters, [&](Tape<double>& tape, const auto&) {
         Random noise(1);
         const auto [z, penalty] = network.sample(tape, batch.inputs(), noise);
-        Network<double>::Bottleneck pathways{z};
-        network.complete(tape, pathways, batch, 0);
         std::vector<Term<double>> terms{{network.reconstruction_error(tape, z, batch.targets()), 3},
-                                        {apply_loss(tape, CrossEntropy{}, network.score(tape, pathways, 0),
+                                        {apply_loss(tape, CrossEntropy{}, network.classifiers[0](tape, z),
                                                     {std::vector{1.0, 0.0}}, Indices{0, 3}),
                                          0.7},
                                         {apply_loss(tape, SquaredError{}, network.classifiers[1](tape, z),
                                                     {std::vector{0.3, -1.0, 2.0}}, Indices{1, 2, 4}),
                                          0.3}};
+        if (penalty) terms.push_back({penalty, 0.2});
+        return weighted_sum(tape, std::span(terms));
+    });
+}
+
+TEST_CASE("the node network matches finite differences", "[miracle]") {
+    const Variant variant = GENERATE(Variant::variational, Variant::plain, Variant::sparse);
+    Random random(3);
+    auto network =
+        detail::NodeNetwork<double>::untrained(4, {.variant = variant, .hidden = {5, 3}}, {3}, random);
+    Parameters<double> parameters;
+    for (auto* layer : {&network.to_hidden, &network.to_mean, &network.to_log_variance, &network.shared[0],
+                        &network.shared[1], &network.heads[0]})
+        append(parameters, layer->parameters());
+    randomise(parameters, random);
+    const Eigen::MatrixXd spreads = random_matrix(4, 6, random).array().abs() + 0.1;
+    check_gradients({random_matrix(4, 6, random)}, parameters, [&](Tape<double>& tape, const auto& means) {
+        Random noise(1);
+        const auto [z, penalty] = network.sample(tape, {means[0], tape.constant(spreads)}, noise);
+        const Var<double> scores = network.heads[0](tape, network.features(tape, z));
+        std::vector<Term<double>> terms{
+            {mean_square(tape, z), 3},
+            {softmax_cross_entropy(tape, scores, std::vector{2.0, 0.0, 1.0}, Indices{0, 3, 5}), 1}};
         if (penalty) terms.push_back({penalty, 0.2});
         return weighted_sum(tape, std::span(terms));
     });

@@ -5,7 +5,6 @@
 #include <miracle/io/model_file.hpp>
 
 namespace {
-using Builder = detail::MemberBuilder<float>;
 
 std::vector<Vector<float>> snapshot(const Parameters<float>& parameters) {
     std::vector<Vector<float>> values;
@@ -20,10 +19,11 @@ TEST_CASE_METHOD(Planted, "every variant learns a disease and a trait", "[traini
     for (double& label : cohorts[1].labels) label = 50 + 10 * label;
     const std::vector<Cohort> whole = cohorts;
     for (Cohort& cohort : cohorts) std::fill_n(cohort.labels.begin(), 16, missing);
-    const Model<float> model =
-        fit_any(cohorts, knowledge,
-                {.architecture = {.variant = variant}, .start = GENERATE(Start::prior, Start::informed)})
-            .model;
+    const Model<float> model = fit_any(cohorts, knowledge,
+                                       {.architecture = {.variant = variant},
+                                        .start = GENERATE(Start::prior, Start::informed),
+                                        .site_rules = false})
+                                   .model;
     const auto held_out = [&](Index task) -> Eigen::VectorXd {
         return model.predict(whole[task].betas, {.samples = sequence(16)}).values.col(task);
     };
@@ -32,22 +32,34 @@ TEST_CASE_METHOD(Planted, "every variant learns a disease and a trait", "[traini
 }
 
 TEST_CASE_METHOD(Planted, "stage 2 leaves the autoencoder bit for bit as it was", "[training]") {
+    if (GENERATE(false, true)) quick = published();
     quick.early_stop = false;
-    quick.stages[1].epochs = quick.stages[2].epochs = 0;
-    Network<float> before = fit_any(cohorts, knowledge, quick).model.members[0].network;
-    quick.stages[1].epochs = 3;
-    Network<float> after = fit_any(cohorts, knowledge, quick).model.members[0].network;
-    CHECK((snapshot(before.autoencoder_parameters()) == snapshot(after.autoencoder_parameters())));
-    CHECK((snapshot(before.classifier_parameters(1)) != snapshot(after.classifier_parameters(1))));
-    quick.stages[2].epochs = 1;
-    Network<float> last = fit_any(cohorts, knowledge, quick).model.members[0].network;
-    CHECK((snapshot(before.encoder_parameters()) != snapshot(last.encoder_parameters())));
+    // The encoder's weights, then a classifier's.
+    const auto after = [&](int second, int third) {
+        quick.stages[1].epochs = second;
+        quick.stages[2].epochs = third;
+        const Model<float> model = fit_any(cohorts, knowledge, quick).model;
+        if (quick.is_published()) {
+            Network<float> network = members_of(model)[0].network;
+            return std::pair(snapshot(network.autoencoder_parameters()),
+                             snapshot(network.classifiers[1].parameters()));
+        }
+        detail::NodeNetwork<float> network = blended(model).networks[0];
+        return std::pair(snapshot(joined(network.to_hidden.parameters(), network.shared[0].parameters())),
+                         snapshot(network.heads[1].parameters()));
+    };
+    const auto first = after(0, 0);
+    const auto second = after(3, 0);
+    CHECK((first.first == second.first));
+    CHECK((first.second != second.second));
+    CHECK((first.first != after(3, 1).first));
 }
 
 TEST_CASE_METHOD(Planted, "the seed alone decides the model", "[training]") {
     const auto predictions = [&] {
         return fit_any(cohorts, knowledge, quick).model.predict(cohorts[0].betas).values;
     };
+    if (GENERATE(false, true)) quick = published();
     quick.ensemble = GENERATE(1, 3);
     quick.execution = {.threads = 1};
     const Eigen::MatrixXd serial = predictions();
@@ -80,29 +92,37 @@ TEST_CASE_METHOD(Planted, "prediction matches by name and ignores the rest of th
         model.predict(Betas::view(most, betas.samples(), take(probes, sequence(240))));
     CHECK(without.coverage(0, 0) == Approx(0.8));
     reversed.rightCols(60).setConstant(missing);
-    CHECK((model.predict(Betas::view(reversed, betas.samples(), probes)).values == without.values));
+    CHECK(largest_difference(model.predict(Betas::view(reversed, betas.samples(), probes)).values,
+                             without.values) < 1e-4);
     reversed.rightCols(60).setConstant(0.3);
     CHECK(largest_difference(
               model.predict(Betas::view(reversed, betas.samples(), probes), {.abstains = false}).values,
               without.values) > 0.01);
     reversed.row(4).head(200).setConstant(missing);
-    CHECK_THROWS_WITH(model.predict(Betas::view(reversed, betas.samples(), probes)),
+    const Betas sparse = Betas::view(reversed, betas.samples(), probes);
+    CHECK_THROWS_WITH(model.predict(sparse, {.min_coverage = 0.5}),
                       mentions("'disease1_5': as little as 33%"));
+    CHECK_THROWS_WITH(filtered.predict(sparse), mentions("too few of the sites"));
+    CHECK_THROWS_WITH(model.predict(Betas::view(most.leftCols(1), betas.samples(), {"other"})),
+                      mentions("none of the sites"));
 }
 
 TEST_CASE_METHOD(Planted, "validation samples shape neither the site filter nor the scaling", "[training]") {
+    quick = published();
     quick.top_sites = 20;
     Eigen::MatrixXd values = values_of(cohorts[0].betas);
     cohorts[0].betas = Betas::view(values, cohorts[0].betas.samples(), cohorts[0].betas.probes());
     const Study study(cohorts);
-    const Member<float> before = fit_any(cohorts, knowledge, quick).model.members[0];
+    const Indices rows = study.all_rows();
+    const detail::Member<float> before = members_of(fit_any(cohorts, knowledge, quick).model)[0];
     CHECK(before.ontology->sites.size() <= 40);
-    for (const Index row : study.rows_of(0, Builder(study, study.all_rows(), quick).split(0).held_out))
+    for (const Index row :
+         study.rows_of(0, detail::PublishedSetting(study, rows, knowledge, quick).split(0).held_out))
         values.row(study[row].sample).reverseInPlace();
-    const Model<float> after = fit_any(cohorts, knowledge, quick).model;
-    CHECK(after.members[0].ontology->sites == before.ontology->sites);
-    CHECK((after.members[0].scalings[0].mean == before.scalings[0].mean));
-    CHECK(after.members[1].ontology->sites != before.ontology->sites);
+    const auto after = members_of(fit_any(cohorts, knowledge, quick).model);
+    CHECK(after[0].ontology->sites == before.ontology->sites);
+    CHECK((after[0].scalings[0].mean == before.scalings[0].mean));
+    CHECK(after[1].ontology->sites != before.ontology->sites);
 }
 
 TEST_CASE_METHOD(Planted, "early stopping returns to the best epoch", "[training]") {
@@ -139,12 +159,28 @@ TEST_CASE_METHOD(Planted, "loss weights follow the stage and the schedule", "[tr
 
 TEST_CASE_METHOD(Planted, "a warm training step allocates nothing", "[training]") {
     const Study study(cohorts);
+    const Indices rows = study.all_rows();
     Random random(1);
-    Builder ensemble(study, study.all_rows(), quick);
     const long at_first = allocations();
-    auto prepared = ensemble.prepare(knowledge, ensemble.split(0), random);
-    TrainingStep<float, AnyWeighting> trainer(prepared.member.network, prepared.data, quick, PwInVal{},
-                                              random);
+    const FitOptions options = published();
+    detail::PublishedSetting setting(study, rows, knowledge, options);
+    detail::PublishedTrainee<float> of_paper(setting, setting.split(0), random);
+
+    std::vector<detail::EncodedSample> samples;
+    std::vector<double> classes;
+    for (Index i = 0; i < 60; ++i) {
+        samples.push_back({i % 5, {2, {random_matrix<float>(4, 1, random), Eigen::VectorXf::Ones(4)}}});
+        classes.push_back(static_cast<double>(i % 3));
+    }
+    const detail::Label label(CrossEntropy{}, Outcome(classes), 3);
+    const auto all = each_of(samples, [](const detail::EncodedSample& sample) { return &sample; });
+    const std::vector<detail::EncodedStream> streams{{&label, all}, {nullptr, all}};
+    auto network = detail::NodeNetwork<float>::untrained(4, {}, {3}, random);
+    detail::NodeTrainee<float> of_default(network, streams, 0, options);
+
+    detail::TrainingStep<float> trainer(GENERATE(false, true) ? static_cast<detail::Trainee<float>&>(of_paper)
+                                                              : of_default,
+                                        options, PwInVal{}, random);
     trainer.begin_stage(1e-3, false);
     long warm = 0;
     for (int epoch = 0; epoch < 3; ++epoch) {
@@ -171,6 +207,7 @@ TEST_CASE_METHOD(Planted, "a run that is stopped again and again ends as an unbr
     };
     const AnyWeighting policy =
         GENERATE(AnyWeighting(GradNorm{}), AnyWeighting(GroupDro(1)), AnyWeighting(PwInVal{}));
+    if (GENERATE(false, true)) quick = published();
     quick.execution.threads = 1;
     quick.plateau.patience = 1;
     const Fit<float> whole = fit_any(cohorts, knowledge, quick, policy);
@@ -184,7 +221,7 @@ TEST_CASE_METHOD(Planted, "a run that is stopped again and again ends as an unbr
             ++stops;
         }
     }
-    REQUIRE(stops == whole.history.size() + 2);
+    REQUIRE(stops == whole.history.size() + (quick.is_published() ? 2 : 1));
     CHECK((resumed.model.predict(cohorts[0].betas).values == whole.model.predict(cohorts[0].betas).values));
     quick.dropout = 0.1; // another run, which must not find these checkpoints
     CHECK_THROWS_AS(fit_any(cohorts, knowledge, quick, policy), std::range_error);
@@ -209,7 +246,7 @@ TEST_CASE_METHOD(Planted, "bad cohorts and divergence are errors", "[training]")
 TEST_CASE_METHOD(Planted, "a saved model predicts the same, and a damaged one is refused", "[training]") {
     const Scratch scratch;
     quick.architecture.hidden = {4};
-    quick.top_sites = 50;
+    quick.top_sites = GENERATE(0, 50);
     cohorts[0].covariates = {{.name = "age"}};
     for (int i = 0; i < 60; ++i) cohorts[0].covariates[0].numbers.push_back(20 + i * 7 % 31);
     const Model<float> model = fit_any(cohorts, knowledge, quick).model;

@@ -65,13 +65,13 @@ TEST_CASE_METHOD(Planted, "a policy gets each task's own gradient, and asking ch
         }
     };
     std::vector<TaskStep> seen;
+    quick = published();
     quick.ensemble = 1;
     quick.batch = 1;
     const Model<float> watched = fit_any(cohorts, knowledge, quick, Watcher{&seen}).model;
     CHECK((watched.predict(cohorts[0].betas).values ==
            fit_any(cohorts, knowledge, quick).model.predict(cohorts[0].betas).values));
-    // Two layers end in the pathways: the encoder's and that of the evidence.
-    CHECK(seen.back().gradients.rows() == 2 * watched.members[0].network.to_mean.weights.size());
+    CHECK(seen.back().gradients.rows() == members_of(watched)[0].network.to_mean.weights.size());
     for (Index task = 0; task < 2; ++task)
         CHECK((seen.back().gradients.col(task).norm() > 0) == (seen.back().present[task] == 1));
 }
@@ -82,12 +82,13 @@ TEST_CASE_METHOD(Planted, "every weighting stays finite with cohorts of 200 and 
         simulate(knowledge, {.cohorts = 2, .samples = 200, .effect = 1, .shared_pathways = 1}).cohorts;
     std::fill(uneven[1].labels.begin() + 4, uneven[1].labels.end(), missing); // so most batches lack the task
     if (GENERATE(false, true)) uneven.pop_back();
+    quick.site_rules = false;
     for (const AnyWeighting& policy :
          std::vector<AnyWeighting>{Uniform{}, PwInVal{}, RandomWeights{}, GroupDro{}, GradNorm{}, Mgda{}}) {
         const Fit<float> fitted = fit_any(uneven, knowledge, quick, policy);
         for (const EpochRecord& record : fitted.history)
             REQUIRE(is_finite(record.loss + record.task_weights.sum()));
-        const Eigen::MatrixXd predicted = fitted.model.predict(uneven[0].betas).values;
+        const Eigen::MatrixXd predicted = fitted.model.predict(uneven[0].betas, {.abstains = false}).values;
         CHECK(is_finite(predicted.sum()));
         CHECK(auroc(as_values(predicted.col(0)), uneven[0].labels) > 0.9);
     }

@@ -46,6 +46,15 @@ class Files(ProgramTest):
                 for key, value in then.items():
                     self.assertAlmostEqual(float(found[key]), float(value), delta=1e-4)
 
+    def test_a_released_model_keeps_its_scores_when_it_is_extended(self):
+        new = ["--betas", RELEASED / "betas.pack", "--samples", RELEASED / "samples.tsv"]
+        for name in ("model", "model2"):
+            old = ["--model", RELEASED / f"{name}.miracle"]
+            self.call("miracle", "extend", *old, "--cohort", "more", *new[1::2], "--out", name)
+            before = self.call("miracle", "predict", *old, *new).stdout.splitlines()
+            after = self.call("miracle", "predict", "--model", f"{name}/model.miracle", *new).stdout.splitlines()
+            self.assertEqual([line.rsplit("\t", 1)[0] for line in after], before)
+
     def test_damaged_files_and_full_disks_are_refused(self):
         pack = bytearray((RELEASED / "betas.pack").read_bytes())
         pack[len(pack) // 2] ^= 1

@@ -85,7 +85,8 @@ class Training(ProgramTest):
         (self.dir / "sim/disease2.betas.tsv").write_text("\n".join(lines[:301]))
         self.assertIn("75.0%", self.call(*predict, "out/model.miracle").stderr)
         (self.dir / "sim/disease2.betas.tsv").write_text("\n".join(lines[:101]))
-        self.refused("too few of the sites", *predict, "out/model.miracle")
+        self.assertNotIn("NA", self.call(*predict, "out/model.miracle").stdout)
+        self.refused("too few of the sites", *predict, "out/model.miracle", "--min-coverage", 0.5)
 
     @needs_data
     def test_the_slide_confounds_ra(self):

@@ -55,7 +55,7 @@ class NewStudy(ProgramTest):
         own += ["--label", "c=time", "--event", "c=died"]
         self.call("miracle", "cv", *cohorts, *data[4:], *own, "--repeats", 1, "--epochs", 1, "--out", "out")
         tasks = read_json(self.dir / "out/metrics.json")["tasks"]
-        self.assertEqual(list(tasks), ["a", "b=x", "b=y", "b=z", "c", "disease2"])
+        self.assertEqual(list(tasks), ["b", "a", "b=x", "b=y", "b=z", "c", "disease2"])
         self.assertGreater(tasks["c"]["c_index"], 0.65)
         net = tasks["a"]["baselines"]["elastic_net"]
         self.assertAlmostEqual(net["lead"], tasks["a"]["auroc"] - net["auroc"])

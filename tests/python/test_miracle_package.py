@@ -147,7 +147,26 @@ class Miracle(PackageTest):
                 estimator.predict_proba(self.X[:3] * np.random.default_rng(1).random(400)), 0.5, atol=0.05
             )
         self.assertEqual(estimator.get_params()["dropout"], 0.3)
-        self.assertIn("The share of sites hidden", inspect.getdoc(miracle.MiracleClassifier))
+        self.assertIn("samples with hidden sites", inspect.getdoc(miracle.MiracleClassifier))
+
+    def test_the_estimator_in_another_study(self):
+        names = self.y.map({0: "well", 1: "ill"})
+        offsets = np.exp(np.random.default_rng(1).normal(0, 1, self.X.shape[1]))
+        new = self.X * offsets / (self.X * offsets + 1 - self.X)
+        controls = self.y.index[self.y == 0][:10]
+        estimator = miracle.MiracleClassifier(self.knowledge, control="well", **QUICK).fit(self.X, names)
+        self.assertEqual(set(estimator.predict(new)), {"well"})
+        self.assertGreater(estimator.score(new, names, controls=controls), 0.85)
+        with self.assertRaisesRegex(ValueError, "`control` set"):
+            estimator.set_params(control=None).fit(self.X, names).predict(new, controls=controls)
+
+    def test_unlabelled_frames_count(self):
+        cohort = miracle.Cohort("d", self.X[:30], self.y[:30])
+        alone, helped = (
+            miracle.fit(cohort, self.knowledge, unlabelled=more, **QUICK).predict(self.X)
+            for more in (None, self.X[30:])
+        )
+        self.assertFalse(alone.equals(helped))
 
     def test_scikit_learns_checks(self):
         columns = [f"x{k}" for k in range(30)]
@@ -160,7 +179,6 @@ class Miracle(PackageTest):
             "check_fit_idempotent": "too extreme for an M-value",  # X lies around 100
             "check_fit_check_is_fitted": "too extreme for an M-value",
             "check_n_features_in": "too extreme for an M-value",
-            "check_estimators_pickle": "too few of the sites",  # a sample lacks two of its three values
         }
         self.assertEqual(as_betas.keys() & as_m_values.keys(), cannot_apply.keys())
         for check, cause in cannot_apply.items():

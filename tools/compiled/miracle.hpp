@@ -5,8 +5,6 @@
 #include <miracle/training/fit.hpp>
 
 namespace miracle::detail {
-extern template Fit<float> train<float>(const Study&, const Indices&, const Knowledge&, const FitOptions&,
-                                        const AnyWeighting&);
-extern template Fit<float> train_more_tasks<float>(const Model<float>&, const Study&, const Indices&,
-                                                   const FitOptions&);
+extern template Fit<float> train<float>(Model<float>, const Study&, const Indices&, const Knowledge*,
+                                        const FitOptions&, const AnyWeighting&);
 } // namespace miracle::detail

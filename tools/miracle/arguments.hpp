@@ -14,6 +14,8 @@ struct TrainArguments {
     std::string annotation;
     std::string pathways;
     std::string out;
+    std::vector<Names> unlabelled;
+    std::string positions;
 
     // Each word is a value for all cohorts, or NAME=value for one.
     std::vector<Names> labels;
@@ -32,6 +34,7 @@ struct TrainArguments {
 
     miracle::FitOptions options;
     std::string top_sites = options.top_sites == 0 ? "all" : std::to_string(options.top_sites);
+    std::string activation = "auto";
     std::string weighting = "uniform";
     miracle::PwInVal pwinval;
     // One value for all stages, or one each.
@@ -55,6 +58,10 @@ struct ApplyArguments {
     std::string samples;
     miracle::PredictOptions options;
     std::string controls;
+    std::string positions;
+    std::string min_coverage = "auto";
+    bool top_class = false;
+    bool keeps_measured = false;
     miracle::Resolution level = miracle::Resolution::sites;
     Names wanted_samples; ///< to attribute
     std::string out = "-";

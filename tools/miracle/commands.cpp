@@ -7,6 +7,11 @@ void declare_m_values(Options& options, bool& m_values) {
     options.flag("--m-values", m_values, "The input holds M-values; convert them");
 }
 
+void declare_positions(Options& options, std::string& path) {
+    options.input("--positions FILE", path,
+                  "Each probe's chr and position, to read bedMethyl and Bismark coverage files");
+}
+
 void declare_holdout(Options& options, TrainArguments& a) {
     options.group("Validation");
     options.add("--holdout SHARE", a.holdout,
@@ -33,11 +38,14 @@ void declare_labels(Options& options, TrainArguments& a) {
     options.repeated("--group [NAME=]COLUMN", a.groups,
                      "Keep samples with the same value on one side of every split");
     declare_m_values(options, a.m_values);
+    declare_positions(options, a.positions);
 }
 
 void declare_data(Options& options, TrainArguments& a) {
     declare_labels(options, a);
     options.repeated("--adjust [NAME=]A,B", a.adjust, "Columns to regress out of every site");
+    options.repeated("--unlabelled BETAS", a.unlabelled,
+                     "More samples for the autoencoder; repeat for each file");
     options.add("--missing A,B", a.missing_codes, "Codes for a gap in the sample sheets, such as -9");
     options.add("--categorical A,B", a.categorical, "Columns whose numbers are only names");
     options.input("--cell-reference FILE", a.cell_reference,
@@ -64,25 +72,32 @@ void declare_model(Options& options, TrainArguments& a) {
     options.input("--annotation FILE", a.annotation, "Each probe's genes").required();
     options.input("--pathways FILE", a.pathways, "Gene sets in GMT form").required();
     options.add("--top-sites N|all", a.top_sites,
-                "Sites that the paper's t-test keeps per cohort, instead of the prior");
+                "Sites that the paper's t-test keeps per cohort, for the paper's network");
     options.add("--min-genes N", o.ontology.min_genes, "The fewest measured genes in a pathway");
     options.add("--max-genes N", o.ontology.max_genes, "The most measured genes in a pathway");
     options.flag("--drop-unannotated", o.ontology.keep_unannotated, "Drop sites that reach no pathway",
                  false);
     options.choice("--variant NAME", o.architecture.variant, miracle::variant_names,
                    "The kind of autoencoder");
-    options.choice("--activation NAME", o.architecture.activation, miracle::activation_names,
-                   "Of genes and hidden layers");
-
+    static const std::vector<std::string_view> activations = [] {
+        std::vector<std::string_view> all{"auto"};
+        all.insert(all.end(), miracle::activation_names.begin(), miracle::activation_names.end());
+        return all;
+    }();
+    options.choice("--activation NAME", a.activation, activations,
+                   "auto is silu, and tanh in the paper's network");
     options.choice("--start NAME", o.start, miracle::start_names,
-                   "The first weights; only prior has evidence layers");
-    options.add("--ensemble N", o.ensemble, "Networks to average; 0 is 1 with the prior, and otherwise 5");
+                   "prior is the default model; the others are the paper's network");
+    options.add("--ensemble N", o.ensemble,
+                "Networks for each validation fold, or the paper's in all; 0 is 1, or 5");
+    options.flag("--no-site-rules", o.site_rules, "Blend only the classifier and the outlier rule", false);
 }
 
 void declare_training(Options& options, TrainArguments& a) {
     miracle::FitOptions& o = a.options;
     options.group("Training");
-    options.add("--hidden N,M", o.architecture.hidden, "Hidden layers of each classifier; none by default");
+    options.add("--hidden N,M", o.architecture.hidden,
+                "The classifiers' hidden layers; by default 32, and none in the paper's network");
     options.choice("--weighting NAME", a.weighting, miracle::weighting_names, "How tasks are weighted");
     options.add("--thresholds S", a.pwinval.thresholds,
                 "PWInVal's accuracy threshold, for all tasks or for each");
@@ -92,8 +107,9 @@ void declare_training(Options& options, TrainArguments& a) {
     options.add("--beta A,B,C", a.beta, "The weight of the KL or L1 term, likewise");
     options.add("--gamma A,B,C", a.gamma, "The weight of the tasks' losses, likewise");
     options.add("--batch N", o.batch, "Samples per step");
-    options.add("--dropout P", o.dropout, "The share of sites hidden from each step");
-    options.add("--decay L", o.classifier_decay, "The L2 penalty on the classifiers");
+    options.add("--dropout P", o.dropout,
+                "The share of a step's samples with hidden sites, or in the paper's network of their sites");
+    options.add("--decay L", o.classifier_decay, "The strength of the classifiers' penalties");
     options.add("--variance-shrinkage W", o.variance_shrinkage,
                 "The median variance's weight in each site's scaling");
     options.add("--validation-folds K", o.validation_folds,
@@ -127,7 +143,8 @@ void declare_cv(Options& options, TrainArguments& a) {
     options.add("--repeats R", a.cv.repeats, "Repeats, each with other folds");
     for (const auto baseline : a.cv.baselines) a.baselines.emplace_back(name(baseline));
     options.add("--baselines A,B", a.baselines,
-                "Any of ridge, elastic_net, single_task, random_ontology, no_decoder and untrained, or none");
+                "Any of ridge, elastic_net, single_task, random_ontology, no_decoder, untrained, no_masking "
+                "and no_site_rule, or none");
     declare_model(options, a);
     declare_training(options, a);
 }
@@ -144,8 +161,10 @@ void declare_apply(Options& options, ApplyArguments& a) {
     declare_controls(options, a.controls);
     options.add("--task NAME", a.options.tasks, "Only these tasks");
     options.add("--out FILE", a.out, "The table to write; - is standard output");
-    options.add("--min-coverage SHARE", a.options.min_coverage,
-                "Refuse a sample with less of the model's sites");
+    options.add("--min-coverage SHARE", a.min_coverage,
+                "Refuse a sample with less of the model's sites; auto is 0, or 0.5 for the paper's network "
+                "and older models");
+    declare_positions(options, a.positions);
     declare_m_values(options, a.m_values);
 }
 
@@ -153,6 +172,7 @@ void declare_predict(Options& options, ApplyArguments& a) {
     declare_apply(options, a);
     options.flag("--no-abstain", a.options.abstains,
                  "Give a sample that cannot be judged its task's neutral value, not NA", false);
+    options.flag("--top-class", a.top_class, "Add a column with each label's most probable class");
 }
 
 void declare_attribute(Options& options, ApplyArguments& a) {
@@ -163,6 +183,7 @@ void declare_attribute(Options& options, ApplyArguments& a) {
 void declare_reconstruct(Options& options, ApplyArguments& a) {
     declare_apply(options, a);
     options.choice("--level NAME", a.level, miracle::resolution_names, "What to restore");
+    options.flag("--keep-measured", a.keeps_measured, "Restore only the gaps, and keep the measured betas");
 }
 
 void declare_pack(Options& options, ApplyArguments& a) {
@@ -195,21 +216,22 @@ void declare_simulate(Options& options, SimulateArguments& a) {
 } // namespace
 
 std::vector<Command> miracle_commands() {
-    return {command("train", "Fit a model to one or more cohorts", declare_train, tools::train),
-            command("cv", "Cross-validate it beside baselines", declare_cv, tools::cross_validate),
-            command("explain", "Rank pathways, genes and sites, with error rates", declare_explain,
-                    tools::explain),
-            command("extend", "Add tasks to a saved model", declare_extend, tools::train),
-            command("evaluate", "Score a saved model on labelled cohorts", declare_evaluate, tools::evaluate),
-            command("predict", "Give each sample a probability per task", declare_predict, tools::predict),
-            command("embed", "Give each sample a value per pathway", declare_apply, tools::embed),
-            command("reconstruct", "Restore sites or genes from the pathways", declare_reconstruct,
-                    tools::reconstruct),
-            command("attribute", "Split a sample's logit among pathways, genes and sites", declare_attribute,
-                    tools::attribute),
-            command("pack", "Convert a table of betas to a file that is memory-mapped", declare_pack,
-                    tools::pack),
-            command("simulate", "Write cohorts with planted pathways", declare_simulate, tools::simulate)};
+    return {
+        command("train", "Fit a model to one or more cohorts", declare_train, tools::train),
+        command("cv", "Cross-validate it beside baselines", declare_cv, tools::cross_validate),
+        command("explain", "Rank pathways, genes and sites, with error rates", declare_explain,
+                tools::explain),
+        command("extend", "Add tasks to a saved model", declare_extend, tools::train),
+        command("evaluate", "Score a saved model on labelled cohorts", declare_evaluate, tools::evaluate),
+        command("predict", "Give each sample a probability per task", declare_predict, tools::predict),
+        command("embed", "Give each sample a value per node of the autoencoder", declare_apply, tools::embed),
+        command("reconstruct", "Restore sites or genes from the nodes", declare_reconstruct,
+                tools::reconstruct),
+        command("attribute", "Split a sample's logit among pathways, genes and sites", declare_attribute,
+                tools::attribute),
+        command("pack", "Convert a table of betas to a file that is memory-mapped", declare_pack,
+                tools::pack),
+        command("simulate", "Write cohorts with planted pathways", declare_simulate, tools::simulate)};
 }
 
 } // namespace tools

@@ -16,6 +16,12 @@ Json scores_json(const miracle::Family& family, const miracle::Scores& scores);
 /// The family's metric, with the interval that an AUROC has.
 std::string with_interval(const miracle::Scores& scores);
 
+Json scores_json(const miracle::ClassScores& scores);
+
+/// What a report concludes of a label's classes, and of a trait's errors.
+std::string class_conclusion(const miracle::LabelEvaluation& label, const Names& methods = {});
+std::string with_errors(const miracle::Scores& scores);
+
 struct CvOutput {
     Json metrics;
     Report report;

@@ -17,9 +17,10 @@ Index discoveries(const Findings& findings) {
 } // namespace
 
 void explain(const TrainArguments& arguments, Invocation& invocation) {
-    Training training(arguments,
-                      {"predictions.tsv", "pathways.tsv", "genes.tsv", "sites.tsv", "similarity.tsv"},
-                      invocation);
+    Training training(
+        arguments,
+        {"predictions.tsv", "confusion.tsv", "pathways.tsv", "genes.tsv", "sites.tsv", "similarity.tsv"},
+        invocation);
     FitOptions& options = training.options;
     ExplainOptions settings{cv_options(arguments)};
     RunDirectory& out = training.out;

@@ -105,16 +105,21 @@ Names design_warnings(const Study& study, const std::vector<Variables>& columns)
 }
 
 void describe(const Study& study, Console& console) {
-    for (Index task = 0; task < study.tasks(); ++task) {
+    for (const Index task : study.leading_tasks()) {
         const std::vector<double> labels = study.labels(study.rows_of(task, study.all_rows()));
         const auto cases = std::ranges::count(labels, 1.0);
         const Cohort& cohort = study.cohort(task);
-        console.describe(concat(cohort.name, ": ",
-                                study.is_disease(task)
-                                    ? concat(cases, " cases, ", std::ssize(labels) - cases, " controls")
-                                    : concat(labels.size(), " samples"),
-                                ", ", cohort.betas.probe_count(), " probes"));
+        console.describe(concat(
+            study.label_name(task), ": ",
+            !cohort.class_of.empty()
+                ? concat(labels.size(), " samples in ", study.rivals(task).size(), " classes")
+            : study.is_disease(task) ? concat(cases, " cases, ", std::ssize(labels) - cases, " controls")
+                                     : concat(labels.size(), " samples"),
+            ", ", cohort.betas.probe_count(), " probes"));
     }
+    for (const Betas& betas : study.unlabelled())
+        console.describe(
+            concat("unlabelled: ", betas.sample_count(), " samples, ", betas.probe_count(), " probes"));
     Names pairs;
     for (const auto& [a, b] : study.replicates())
         pairs.push_back(study.sample_name(a) + " and " + study.sample_name(b));
@@ -155,6 +160,8 @@ Invocation& reading_betas(Invocation& invocation, const std::string& path) {
 Invocation& reading_cohorts(Invocation& invocation, const TrainArguments& arguments) {
     for (const io::CohortFiles& files : cohort_files(arguments))
         reading_betas(invocation, files.betas).inputs.push_back(files.samples);
+    for (const Names& words : arguments.unlabelled)
+        for (const auto& path : words) reading_betas(invocation, path);
     return invocation;
 }
 
@@ -166,6 +173,9 @@ Training::Training(const TrainArguments& arguments, const Names& outputs, Invoca
     require(arguments.top_sites == "all" || (top >= 1 && top < 1e15 && top == std::floor(top)),
             "--top-sites takes a positive number or 'all', not '", arguments.top_sites, "'");
     options.top_sites = static_cast<Index>(top);
+    if (arguments.activation != "auto")
+        options.architecture.activation =
+            from_name<Activation>(activation_names, arguments.activation, "activation");
     for (std::size_t stage = 0; stage < 3; ++stage)
         options.stages[stage] = {
             static_cast<int>(std::clamp<Index>(for_stage(arguments.epochs, stage, "--epochs"), -1, 1 << 30)),
@@ -214,12 +224,17 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation, cons
     const auto cells =
         arguments.cell_reference.empty() ? nullptr : io::read_cell_reference(arguments.cell_reference);
     const Names no_sites;
-    const NameIndex known_sites(scored != nullptr ? scored->members[0].ontology->sites : no_sites);
+    const NameIndex known_sites(scored != nullptr ? scored->ontology().sites : no_sites);
     const auto read_knowledge = [&](const std::string& annotation) {
         return io::read_knowledge(annotation, arguments.pathways, invocation.console.notes());
     };
-    const auto knowledge =
+    auto knowledge =
         arguments.model.empty() ? invocation.share<Knowledge>(arguments.annotation, read_knowledge) : nullptr;
+    auto positions = knowledge ? knowledge->positions : scored != nullptr ? scored->positions : nullptr;
+    if (!arguments.positions.empty()) positions = io::read_positions(arguments.positions);
+    if (knowledge && positions != knowledge->positions)
+        knowledge = std::make_shared<const Knowledge>(
+            Knowledge{knowledge->annotation, knowledge->pathways, positions});
     const io::BetaOptions options{.m_values = arguments.m_values,
                                   .is_probe =
                                       [&](const std::string& id) {
@@ -230,10 +245,11 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation, cons
                                   .scratch_directory = arguments.top_sites == "all" ? "" : arguments.out,
                                   .execution = invocation.execution,
                                   .notes = invocation.console.notes(),
-                                  .keeps_genotypes = scored != nullptr};
+                                  .keeps_genotypes = scored != nullptr,
+                                  .positions = positions};
     std::vector<Cohort> cohorts;
     std::map<std::string, std::pair<std::vector<Variables>, Indices>>
-        sheets; // by task: each file's columns and rows
+        sheets; // by cohort: each file's columns and rows
     for (const io::CohortFiles& one : files) {
         const io::SheetColumns used = sheet_columns(arguments, one.name);
         std::optional<io::Table> sheet;
@@ -241,19 +257,24 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation, cons
             sheet.emplace(sheet_in(one.samples, invocation)).text(used.label); // fails before the long read
         const io::LoadedCohort loaded =
             io::join_cohort(one, betas_in(one.betas, options, invocation), sheet, used, options.notes);
+        sheets[one.name].first.push_back(io::other_columns(loaded.sheet, used));
+        sheets[one.name].second.push_back(loaded.sheet.rows());
         for (Cohort& cohort : loaded.tasks()) {
             cohort.cells = cells;
             if (scored != nullptr)
                 for (const auto& entry : io::sheet_covariates(task_for(*scored, cohort.name)))
                     cohort.covariates.push_back(loaded.sheet.variable_like(entry));
-            sheets[cohort.name].first.push_back(io::other_columns(loaded.sheet, used));
-            sheets[cohort.name].second.push_back(loaded.sheet.rows());
             cohorts.push_back(std::move(cohort));
         }
     }
-    Inputs inputs{knowledge, Study(cohorts), {}, {}};
-    for (const Cohort& cohort : inputs.study.cohorts())
-        inputs.columns.push_back(stacked(sheets[cohort.name].first, sheets[cohort.name].second));
+    std::vector<Betas> unlabelled;
+    for (const Names& words : arguments.unlabelled)
+        for (const auto& path : words) unlabelled.push_back(betas_in(path, options, invocation).betas);
+    Inputs inputs{knowledge, Study(cohorts, unlabelled), {}, {}};
+    for (Index task = 0; task < inputs.study.tasks(); ++task) {
+        const auto& [tables, rows] = sheets[inputs.study.label_name(task)];
+        inputs.columns.push_back(stacked(tables, rows));
+    }
     describe(inputs.study, invocation.console);
     inputs.warnings = design_warnings(inputs.study, inputs.columns);
     for (const auto& warning : inputs.warnings) invocation.console.note(warning);

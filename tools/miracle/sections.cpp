@@ -2,6 +2,7 @@
 #include "common/prediction_charts.hpp"
 
 #include <miracle/core/statistics/components.hpp>
+#include <miracle/training/tables.hpp>
 
 namespace tools {
 
@@ -46,21 +47,92 @@ Section accuracy_section(const Study& study, const std::vector<std::vector<Predi
     return section;
 }
 
+Section classes_section(const std::vector<LabelEvaluation>& labels) {
+    Section section{"Classes", "Each row is a true class, and shows the share of its samples that each class "
+                               "was the most probable for."};
+    for (const auto& [name, classes, methods] : labels) {
+        Eigen::MatrixXd counts = 0 * methods[0].confusion[0].cast<double>();
+        for (const Eigen::MatrixXi& repeat : methods[0].confusion) counts += repeat.cast<double>();
+        HeatMap& map = section.heat_maps.emplace_back(
+            HeatMap{"Confusion: " + name, "Share of the true class", classes,
+                    counts.rightCols(1).sum() > 0 ? joined(classes, {"not judged"}) : classes});
+        for (Index truth = 0; truth < counts.rows(); ++truth) {
+            map.values.emplace_back();
+            map.starred.emplace_back(map.columns.size());
+            for (Index call = 0; call < std::ssize(map.columns); ++call)
+                map.values.back().push_back(
+                    counts(truth, call) > 0 ? counts(truth, call) / counts.row(truth).sum() : missing);
+        }
+    }
+    return section;
+}
+
+namespace {
+constexpr std::array<const char*, part_names.size()> part_labels{
+    "classifier on the nodes", "outlier rule", "empirical Bayes site rule", "ridge", "elastic net"};
+
+std::string percent(double share) { return fixed(100 * share, 0) + "%"; }
+} // namespace
+
+Json shares_json(const Task& task) {
+    Json json = Json::object();
+    for (std::size_t part = 0; part < std::min(task.shares.size(), part_names.size()); ++part)
+        json[std::string(part_names[part])] = task.shares[part];
+    return json;
+}
+
+std::string shares_sentence(const Task& task) {
+    if (task.shares.size() != part_names.size()) return "";
+    Indices order = sorted_order(each_of(task.shares, std::negate{}));
+    std::erase_if(order, [&](Index part) { return task.shares[part] == 0; });
+    std::string text = (task.class_of.empty() ? task.name : task.class_of) + ": the score's parts are ";
+    for (const Index part : order)
+        text += concat(part == order[0] ? "" : ", ", part_labels[part], " ", percent(task.shares[part]));
+    return order.empty() ? ""
+                         : text + (task.trait_link.knot > 0
+                                       ? concat("; the trait is taken on a logarithmic scale below ",
+                                                significant(task.trait_link.knot), ".")
+                                       : ".");
+}
+
+Section model_section(const Study& study, const Model<float>& model) {
+    if (model.tasks.back().shares.empty())
+        return {"Model",
+                concat("The paper's network: the mean of ", model.predictors.back()->ontologies().size(),
+                       " masked autoencoders, each with a classifier for every task.")};
+    const Names nodes = model.predictors.back()->node_names();
+    Names pathways = nodes;
+    std::erase_if(pathways, [](const std::string& node) { return node.starts_with("(free "); });
+    Section section{
+        "Model",
+        concat("The autoencoder has ", nodes.size() - pathways.size(),
+               " free nodes, which see every site, and nodes for ", pathways.size(),
+               " pathways whose sites vary together", pathways.empty() ? "" : ": " + examples(pathways, 50),
+               ". Each task's score is a blend of these parts, weighted by stacking on held-out samples. A "
+               "part's "
+               "share is its weight times the standard deviation of its scores, for a whole array."),
+        {joined({"task"}, {part_labels.begin(), part_labels.end()})}};
+    for (const Index task : study.leading_tasks())
+        section.table.push_back(
+            joined({study.label_name(task)},
+                   each_of(model.tasks[model.task_index(study.cohort(task).name)].shares, percent)));
+    return section;
+}
+
 Section data_section(const Study& study, const Ontology& ontology) {
     const OntologySummary& s = ontology.summary;
     Section section{
         "Data",
-        concat("The network has ", ontology.sites.size(), " of the ", study.sites().size(), " sites, ",
+        concat("The model has ", ontology.sites.size(), " of the ", study.sites().size(), " sites, ",
                ontology.genes.size(), " genes and ", ontology.pathways.size(),
                " distinct pathways. Of the selected sites, ", s.sites_reaching_pathway,
                " reach a pathway and ", s.sites_without_gene, " have no gene; those outside the pathways ",
-               std::ssize(ontology.sites) < s.selected_sites ? "were dropped"
-                                                             : "pass through unannotated nodes",
+               std::ssize(ontology.sites) < s.selected_sites ? "were dropped" : "are used too",
                ". Of the pathways in the file, ", s.pathways_without_sites, " have no site, ",
                s.pathways_too_small, " are too small, ", s.pathways_too_large, " are too large, and ",
                s.pathways_merged, " were merged with another that has the same measured genes."),
-        {{"cohort", "samples used", "cases", "controls", "left out", "independent units", "probes",
-          "adjusted for"}}};
+        {{"cohort", "samples used", "cases", "controls", "without a label, or left out", "independent units",
+          "probes", "adjusted for"}}};
     for (Index task = 0; task < study.tasks(); ++task) {
         const Cohort& cohort = study.cohort(task);
         const Indices rows = study.rows_of(task, study.all_rows());
@@ -101,7 +173,8 @@ Section training_section(const Study& study, const std::vector<EpochRecord>& his
     };
     Section section{
         "Training",
-        "The first network, through its three stages. Stage 2 trains each classifier alone on the frozen "
+        "The three stages: the mean over the default model's networks, or the first of the paper's. Stage 2 "
+        "trains each classifier alone on the frozen "
         "autoencoder. With early stopping, a stage ends by returning to its best epoch, which may be its "
         "start."};
     section.charts.assign(3, blank);
@@ -109,12 +182,13 @@ Section training_section(const Study& study, const std::vector<EpochRecord>& his
         {{"Task losses", "Loss"}, {"Reconstruction", "Mean squared error"}, {"Task weights", "Weight"}}};
     for (std::size_t k = 0; k < 3; ++k)
         std::tie(section.charts[k].title, section.charts[k].y_label) = titles[k];
-    for (int task = 0; task < study.tasks(); ++task) {
-        section.charts[0].series.push_back(curve(study.cohort(task).name, Mark::line, task,
-                                                 [&](const auto& r) { return r.task_losses[task]; }));
-        section.charts[2].series.push_back(
-            curve(study.cohort(task).name, Mark::line, task,
-                  [&](const auto& r) { return r.stage == 2 ? missing : r.task_weights[task]; }));
+    const Names tasks = weighted_tasks(study, history);
+    for (int task = 0; task < std::ssize(tasks); ++task) {
+        section.charts[0].series.push_back(
+            curve(tasks[task], Mark::line, task, [&](const auto& r) { return r.task_losses[task]; }));
+        section.charts[2].series.push_back(curve(tasks[task], Mark::line, task, [&](const auto& r) {
+            return r.stage == 2 ? missing : r.task_weights[task];
+        }));
     }
     section.charts[0].series.push_back(curve("validation", Mark::dashed, -1, &EpochRecord::validation_loss));
     section.charts[1].series.push_back(curve("", Mark::line, 0, &EpochRecord::reconstruction));
@@ -122,10 +196,11 @@ Section training_section(const Study& study, const std::vector<EpochRecord>& his
 }
 
 Section embedding_section(const Study& study, const Model<float>& model, const Execution& execution) {
-    const Index most = std::max<Index>(10, 900 / study.tasks());
+    const Indices tasks = study.leading_tasks();
+    const Index most = std::max<Index>(10, 900 / std::ssize(tasks));
     Indices shown;
     std::vector<double> values;
-    for (Index task = 0; task < study.tasks(); ++task) {
+    for (const Index task : tasks) {
         const Cohort& cohort = study.cohort(task);
         Indices rows = study.rows_of(task, study.all_rows());
         Random(1).shuffle(rows);
@@ -133,35 +208,37 @@ Section embedding_section(const Study& study, const Model<float>& model, const E
         const Embedding embedding = model.embed(
             cohort.betas, {{cohort.name}, study.samples(rows), cohort.covariates, 0, execution, {}, false});
         values.insert(values.end(), embedding.values.begin(), embedding.values.end());
-        shown.insert(shown.end(), rows.begin(), rows.end());
+        append(shown, rows);
     }
     const Eigen::MatrixXd scores = principal_components(
         Eigen::Map<Eigen::MatrixXd>(values.data(), std::ssize(values) / std::ssize(shown), std::ssize(shown))
             .transpose(),
         2);
-    Chart by_cohort{"Embedding by cohort", "Component 1", "Component 2"};
-    Chart by_label{"Embedding by label",
-                   "Component 1",
-                   "Component 2",
-                   {{"control", Mark::rings, 0, {}, {}}, {"case", Mark::dots, 1, {}, {}}}};
-    for (int task = 0; task < study.tasks(); ++task)
-        by_cohort.series.push_back(
-            {study.cohort(task).name, task % 2 == 0 ? Mark::dots : Mark::rings, task, {}, {}});
+    Section section{"Embedding",
+                    "Principal components of the autoencoder's nodes. Each cohort is centred on its own "
+                    "mean, and training "
+                    "samples are among those shown.",
+                    {},
+                    {{"Embedding by cohort", "Component 1", "Component 2"},
+                     {"Embedding by label", "Component 1", "Component 2"}}};
+    const auto add = [&](Chart& chart, const std::string& label, Index i) {
+        auto series = std::ranges::find(chart.series, label, &Series::label);
+        if (const auto colour = static_cast<int>(chart.series.size()); series == chart.series.end())
+            series = chart.series.insert(series,
+                                         {label, colour % 2 == 0 ? Mark::dots : Mark::rings, colour, {}, {}});
+        series->x.push_back(scores(i, 0));
+        series->y.push_back(scores(i, 1));
+    };
     for (Index i = 0; i < scores.rows(); ++i) {
-        const auto add = [&](Series& series) {
-            series.x.push_back(scores(i, 0));
-            series.y.push_back(scores(i, 1));
-        };
-        const Observation& observation = study[shown[i]];
-        add(by_cohort.series[observation.task]);
-        if (study.family(observation.task) == Family::binary)
-            add(by_label.series[observation.label == 1 ? 1 : 0]);
+        const auto& [task, sample, label, unit] = study[shown[i]];
+        add(section.charts[0], study.label_name(task), i);
+        if (!study.cohort(task).class_of.empty())
+            add(section.charts[1], class_name(study.cohort(study.rivals(task)[study.classes({shown[i]})[0]])),
+                i);
+        else if (study.is_disease(task)) add(section.charts[1], label == 1 ? "case" : "control", i);
     }
-    return {"Embedding",
-            "Principal components of the pathway layer. Each cohort is centred on its own mean, and training "
-            "samples are among those shown.",
-            {},
-            {by_cohort, by_label}};
+    if (section.charts[1].series.empty()) section.charts.pop_back();
+    return section;
 }
 
 } // namespace tools

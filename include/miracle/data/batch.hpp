@@ -10,12 +10,9 @@ namespace miracle {
 template <class T>
 class Batch {
 public:
-    /// What multiplies the scaled sites.
-    enum class Weights { dropout, gate, none };
-
     struct Inputs {
         const Batch* batch;
-        Weights weights;
+        bool drops_out;
 
         Index samples() const { return batch->size(); }
 
@@ -23,9 +20,9 @@ public:
         MIRACLE_KERNEL void read(Index sample, Index first, Index count, T* out) const {
             if (sample >= samples()) return void(std::fill_n(out, count, T{0}));
             const Lane& lane = batch->lanes_[sample];
-            const T* factors = weights == Weights::gate ? lane.gate + first : nullptr;
-            if (weights == Weights::dropout && !batch->pattern_.empty())
-                factors = batch->pattern_.data() + pattern_offset(lane.noise, first);
+            const T* const factors = drops_out && !batch->pattern_.empty()
+                                         ? batch->pattern_.data() + pattern_offset(lane.noise, first)
+                                         : nullptr;
             lane.feed->template scale<P>(lane.sample, lane.codes + first, lane.upcoming(first, count),
                                          lane.feed->arranged(), first, count, factors, out);
         }
@@ -56,7 +53,7 @@ public:
 
     /// `noise` decides which of the sample's sites drop out.
     void add(const SlicedFeed<T>& feed, Index sample, std::uint64_t noise = 0) {
-        lanes_.push_back({&feed, sample, noise | 1U, feed.gate(sample), feed.kept(sample)});
+        lanes_.push_back({&feed, sample, noise | 1U, feed.kept(sample)});
     }
 
     /// Call it after the last add(). It arranges the samples that their feeds did not keep.
@@ -89,7 +86,6 @@ public:
     }
 
     const Inputs& inputs() const { return inputs_; }
-    const Inputs& gated() const { return gated_; }
     const Inputs& whole() const { return whole_; } ///< without dropout
     const Targets& targets() const { return targets_; }
 
@@ -101,7 +97,6 @@ private:
         const SlicedFeed<T>* feed;
         Index sample;
         std::uint64_t noise;
-        const T* gate;
         const BetaCode* codes;
 
         MIRACLE_KERNEL const BetaCode* upcoming(Index first, Index count) const {
@@ -118,9 +113,8 @@ private:
     std::vector<Lane> lanes_;
     Buffer<BetaCode> codes_;
     Buffer<T> pattern_;
-    Inputs inputs_{this, Weights::dropout};
-    Inputs gated_{this, Weights::gate};
-    Inputs whole_{this, Weights::none};
+    Inputs inputs_{this, true};
+    Inputs whole_{this, false};
     Targets targets_{this};
 };
 

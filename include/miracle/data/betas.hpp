@@ -120,7 +120,10 @@ class Betas {
 public:
     Betas() : Betas(Names{}, Names{}) {}
 
-    Betas(BetaCodes codes, Names samples, Names probes) : Betas(std::move(samples), std::move(probes)) {
+    /// Betas from sequencing may come with `depths`: in the place of each code, its number of reads.
+    Betas(BetaCodes codes, Names samples, Names probes, std::shared_ptr<const BetaCodes> depths = {})
+        : Betas(std::move(samples), std::move(probes)) {
+        depths_ = std::move(depths);
         require(codes.samples() == std::ssize(this->samples()), "Betas: ", this->samples().size(),
                 " names for ", codes.samples(), " samples");
         codes_ = std::make_shared<const BetaCodes>(std::move(codes));
@@ -158,6 +161,8 @@ public:
 
     /// Null for a view.
     const BetaCodes* codes() const { return codes_.get(); }
+    /// Null if unknown.
+    const BetaCodes* depths() const { return depths_.get(); }
 
     /// The same betas as codes, which is how a file's are held, and what batches read.
     Betas encoded(const Execution& execution = {}) const {
@@ -184,7 +189,7 @@ public:
     /// If `wanted` names few of the probes, returns a copy of those alone and renumbers `wanted` for
     /// it. Batches then read adjacent codes, and never touch the rest.
     Betas narrowed(std::vector<int>& wanted) const {
-        if (!codes_ || 4 * std::ssize(wanted) > probe_count()) return *this;
+        if (!codes_ || depths_ || 4 * std::ssize(wanted) > probe_count()) return *this;
         const BetaCodes copy(sample_count(), std::ssize(wanted));
         const Indices order = sorted_order(wanted);
         for (std::size_t begin = std::ranges::count(wanted, -1), end = begin; begin < order.size();
@@ -300,6 +305,7 @@ private:
 
     std::shared_ptr<const Labels> names_;
     std::shared_ptr<const BetaCodes> codes_;
+    std::shared_ptr<const BetaCodes> depths_;
     const float* floats_ = nullptr;
     const double* doubles_ = nullptr;
     std::array<Index, 2> steps_{};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <miracle/core/algebra/products.hpp>
+#include <miracle/core/algebra/cholesky.hpp>
 #include <miracle/core/statistics/variables.hpp>
 #include <miracle/core/support/result_table.hpp>
 #include <miracle/data/betas.hpp>
@@ -35,6 +35,24 @@ inline Eigen::VectorXd simplex_least_squares(const Eigen::MatrixXd& gram, const 
     }
     return w;
 }
+
+/// The cell types that some rows of a reference cannot tell from a mixture of the others. A fraction's
+/// standard error is inverse to its type's distance from those mixtures, which must keep a part of its size.
+inline Names confused_cells(const CellReference& reference, const Indices& rows) {
+    constexpr double least_part = 0.15; // a random tenth of the probes keeps 0.3
+    const auto variances = [](const Eigen::MatrixXd& betas) -> Eigen::VectorXd {
+        const Eigen::MatrixXd contrasts = betas.colwise() - betas.rowwise().mean();
+        Eigen::MatrixXd information = cross_product(contrasts, contrasts).array() + 1e6; // the sum is known
+        information.diagonal().array() += 1e-3;
+        return solve_symmetric(information, Eigen::MatrixXd::Identity(betas.cols(), betas.cols())).diagonal();
+    };
+    const Eigen::VectorXd ratios =
+        variances(reference.betas).cwiseQuotient(variances(reference.betas(rows, every)));
+    Names confused;
+    for (Index k = 0; k < ratios.size(); ++k)
+        if (ratios[k] < least_part * least_part) confused.push_back(reference.cells[k]);
+    return confused;
+}
 } // namespace detail
 
 /// samples × cells: the mixture of the reference that lies nearest to each sample, on the probes that it has.
@@ -48,6 +66,13 @@ inline Eigen::MatrixXd cell_fractions(const Betas& betas, const CellReference& r
     if (const Index found = std::ssize(probes) - std::ranges::count(probes, -1); found < 3 * cells)
         fail("the betas have only ", found, " of the cell reference's ", probes.size(), " probes, such as ",
              examples(reference.probes), "; ", 3 * cells, " are needed");
+    Indices present = sequence(std::ssize(probes));
+    std::erase_if(present, [&](Index k) { return probes[k] < 0; });
+    const auto require_markers = [&](const Indices& rows, const std::string& who) {
+        if (const Names confused = detail::confused_cells(reference, rows); !confused.empty())
+            fail(who, " the probes of the cell reference that tell ", examples(confused, 20), " apart");
+    };
+    require_markers(present, "the betas lack");
     Eigen::MatrixXd fractions = Eigen::MatrixXd::Constant(betas.sample_count(), cells, missing);
     for (Index sample = 0; sample < fractions.rows(); ++sample) {
         Indices rows;
@@ -58,6 +83,8 @@ inline Eigen::MatrixXd cell_fractions(const Betas& betas, const CellReference& r
                 values.push_back(betas(sample, probes[k]));
             }
         if (std::ssize(rows) < 3 * cells) continue;
+        if (rows.size() < present.size())
+            require_markers(rows, "sample '" + betas.samples()[sample] + "' lacks");
         const Eigen::MatrixXd x = reference.betas(rows, every);
         fractions.row(sample) =
             detail::simplex_least_squares(cross_product(x, x), cross_product(x, as_vector(values)))

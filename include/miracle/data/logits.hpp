@@ -17,6 +17,14 @@ struct Level {
     float shift = 0; ///< the sample's mean difference from the reference, which those two take out
 };
 
+/// The shifts and stretches that training samples had, which are left as they are.
+struct UsualLevels {
+    double least_shift;
+    double most_shift;
+    double least_stretch;
+    double most_stretch;
+};
+
 /// multiplier · logit(beta) / logit_unit + offset. A gap gives any bits.
 template <class P>
 MIRACLE_KERNEL inline P levelled_logit(const P& beta, Level level) {

@@ -55,13 +55,55 @@ private:
     bool are_scaled_;
 };
 
-/// The matrix X of some samples × sites. The feed must outlive it.
+/// A gap in scaled values is exactly 0.
+inline bool has_gaps(const single::View& x) {
+    bool found = false;
+    kernels::dispatch<float>(widest_instruction_set(), [&]<class P>() MIRACLE_KERNEL {
+        P zeros = P::all(0);
+        for (Index j = 0; j < x.cols() && x.rows() >= P::size; ++j)
+            for (Index i = 0; i < x.rows(); i += P::size) { // the last pack may overlap the one before it
+                const P scaled =
+                    P::load(x.data() + j * x.outerStride() + std::min(i, x.rows() - P::size)) * 1e15F;
+                zeros += kernels::unless_above(P::all(1), scaled * scaled, 0);
+            }
+        found = kernels::lane_sum(zeros) > 0 || (x.rows() < P::size && (x.array() == 0).any());
+    });
+    return found;
+}
+
+/// 0 for a gap, and 1 for any other scaled value.
+template <class Values>
+auto measured(const Values& x) {
+    return (x.array().abs() * 1e30F).min(1.0F).matrix();
+}
+
+/// The matrix X of some samples × sites. The feeds must outlive it.
 class SiteMatrix {
 public:
-    SiteMatrix(const Feed<float>& feed, const Indices& samples, const Execution& execution)
-        : tiles_(feed, samples, execution), sites_(feed.sites()), execution_(execution) {}
+    /// The sites that a pass takes at a time.
+    static constexpr Index run = 4 * tile_rows;
 
-    Index samples() const { return tiles_.samples(); }
+    SiteMatrix(const Feed<float>& feed, const Indices& samples, const Execution& execution)
+        : sites_(feed.sites()), execution_(execution) {
+        append(feed, samples);
+    }
+
+    /// Adds rows, from a feed of the same sites.
+    void append(const Feed<float>& feed, const Indices& samples) {
+        parts_.emplace_back(feed, samples, execution_);
+        samples_ += std::ssize(samples);
+        gram_.resize(0, 0);
+    }
+
+    /// From now on a gap holds nodes · loadings. `nodes` has a row for each sample, and the loadings must
+    /// outlive the matrix.
+    void fill_gaps(Eigen::MatrixXf nodes, const Eigen::MatrixXf& loadings) {
+        nodes_ = std::move(nodes);
+        loadings_ = &loadings;
+        gram_.resize(0, 0);
+    }
+
+    Index samples() const { return samples_; }
     Index sites() const { return sites_; }
 
     /// Calls visit(first site, columns of X) for runs of sites, from several threads.
@@ -81,10 +123,13 @@ public:
         return total;
     }
 
-    /// X Xᵀ
-    Eigen::MatrixXd gram() const {
-        return sum([](Index, const single::View& run) { return single::lower_gram(run); })
-            .selfadjointView<Eigen::Lower>();
+    /// X Xᵀ, which is kept.
+    const Eigen::MatrixXd& gram() const {
+        if (gram_.size() == 0)
+            gram_ = sum([](Index, const single::View& x) {
+                        return single::lower_gram(x);
+                    }).selfadjointView<Eigen::Lower>();
+        return gram_;
     }
 
     /// X w, for w of sites × columns.
@@ -103,35 +148,79 @@ public:
         return result;
     }
 
-private:
-    static constexpr Index run = 4 * tile_rows;
+    /// Calls visit(first position, those columns) for runs of `sites`, which are ascending.
+    void for_columns(const Indices& sites,
+                     const std::function<void(Index, const single::View&)>& visit) const {
+        const auto between = [&](Index first, Index count) {
+            return Indices(std::ranges::lower_bound(sites, first),
+                           std::ranges::lower_bound(sites, first + count));
+        };
+        for_shares(
+            [&](Index, Index first, const single::View& x) {
+                const Index position = std::ranges::lower_bound(sites, first) - sites.begin();
+                const Indices own = between(first, x.cols());
+                if (std::ssize(own) == x.cols()) return visit(position, x);
+                Eigen::MatrixXf some(x.rows(), std::ssize(own));
+                for (Index j = 0; j < some.cols(); ++j) some.col(j) = x.col(own[j] - first);
+                visit(position, some);
+            },
+            [&](Index first) { return !between(first, run).empty(); });
+    }
 
+    Eigen::MatrixXf columns(const Indices& sites) const {
+        Eigen::MatrixXf all(samples_, std::ssize(sites));
+        prefer_huge_pages(all.data(), all.size() * sizeof(float));
+        for_columns(
+            sites, [&](Index first, const single::View& some) { all.middleCols(first, some.cols()) = some; });
+        return all;
+    }
+
+private:
     Index shares() const {
         return std::clamp<Index>(sites_ / (4 * run), std::min<Index>(4, divide_up(sites_, run)), 64);
     }
 
-    void for_shares(const std::function<void(Index, Index, const single::View&)>& visit) const {
+    void for_shares(const std::function<void(Index, Index, const single::View&)>& visit,
+                    const std::function<bool(Index)>& is_wanted = {}) const {
         const Index runs = divide_up(sites_, run);
         parallel_jobs(execution_, shares(), [&](Index share) {
-            Buffer<float> room(run * padded<float>(samples()));
+            Buffer<float> room(run * padded<float>(samples_));
+            Buffer<float> of_part(parts_.size() > 1 ? room.size() : 0);
             for (Index r = runs * share / shares(); r < runs * (share + 1) / shares(); ++r) {
-                const Block<float> block{room.data(), std::min(run, sites_ - r * run), samples()};
-                for (Index k = 0; k < block.rows; k += tile_rows)
-                    tiles_.fill(r * run + k, block.slice(k, std::min(k + tile_rows, block.rows)));
-                visit(share, r * run,
-                      Eigen::Map<const Eigen::MatrixXf, 0, Eigen::OuterStride<>>(
-                          block.data, block.cols, block.rows, Eigen::OuterStride<>(block.stride())));
+                if (is_wanted && !is_wanted(r * run)) continue;
+                const Block<float> block{room.data(), std::min(run, sites_ - r * run), samples_};
+                read(r * run, block, of_part.data());
+                Eigen::Map<Eigen::MatrixXf, 0, Eigen::OuterStride<>> x(block.data, block.cols, block.rows,
+                                                                       Eigen::OuterStride<>(block.stride()));
+                if (loadings_ != nullptr && has_gaps(x))
+                    x.array() += (1 - measured(x).array()) *
+                                 single::product(nodes_, loadings_->middleCols(r * run, x.cols())).array();
+                visit(share, r * run, x);
             }
         });
     }
 
-    SiteTiles<float> tiles_;
+    /// One part is read in place, and several through `room`.
+    void read(Index first, Block<float> block, float* room) const {
+        Index column = 0;
+        for (const SiteTiles<float>& part : parts_) {
+            const Block<float> own =
+                parts_.size() > 1 ? Block<float>{room, block.rows, part.samples()} : block;
+            for (Index k = 0; k < own.rows; k += tile_rows)
+                part.fill(first + k, own.slice(k, std::min(k + tile_rows, own.rows)));
+            if (parts_.size() > 1) as_matrix(block).middleCols(column, own.cols) = as_matrix(own);
+            column += own.cols;
+        }
+    }
+
+    std::vector<SiteTiles<float>> parts_;
+    Index samples_ = 0;
     Index sites_;
     Execution execution_;
+    Eigen::MatrixXf nodes_;
+    const Eigen::MatrixXf* loadings_ = nullptr;
+    mutable Eigen::MatrixXd gram_;
 };
-
-/// Enough tiles to tell how far a sample lies from others.
-inline Indices telling_tiles(Index sites) { return sampled_tiles(sites, 64); }
 
 /// The scaled sites of the tiles that begin at `firsts` × samples, padded with zeros.
 template <class T>
@@ -148,9 +237,28 @@ Eigen::MatrixXf tiles_of(const Feed<T>& feed, const Indices& firsts, const Indic
     return x;
 }
 
+/// For each sample, measure(its scaled values at some evenly spread sites, as a column), a few at a time.
 template <class T>
-Eigen::MatrixXf telling_sites(const Feed<T>& feed, const Indices& samples, const Execution& execution) {
-    return tiles_of(feed, telling_tiles(feed.sites()), samples, execution);
+Eigen::VectorXd on_sampled_sites(const Feed<T>& feed, const Indices& samples, const Execution& execution,
+                                 const std::function<double(const Eigen::MatrixXf&)>& measure) {
+    constexpr Index most_tiles = 64;
+    constexpr Index at_once = 256;
+    Eigen::VectorXd all(samples.size());
+    for (Index first = 0; first < all.size(); first += at_once) {
+        const Eigen::MatrixXf x = tiles_of(
+            feed, sampled_tiles(feed.sites(), most_tiles),
+            {samples.begin() + first, samples.begin() + std::min(first + at_once, all.size())}, execution);
+        for (Index i = 0; i < x.cols(); ++i) all[first + i] = measure(x.col(i));
+    }
+    return all;
+}
+
+/// How far each sample lies from the scaling's centre.
+template <class T>
+Eigen::VectorXd mean_squares(const Feed<T>& feed, const Indices& samples, const Execution& execution) {
+    return on_sampled_sites(feed, samples, execution, [](const Eigen::MatrixXf& x) {
+        return x.squaredNorm() / std::max(1.0F, measured(x).sum());
+    });
 }
 
 } // namespace miracle

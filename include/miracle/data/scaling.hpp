@@ -2,6 +2,8 @@
 
 #include <miracle/data/site_statistics.hpp>
 
+#include <optional>
+
 namespace miracle {
 
 /// How one task's betas become the encoder's input: (value − mean − slopes · covariates) · factor, limited to
@@ -16,7 +18,7 @@ struct Scaling {
     Matrix<T> slopes; ///< sites × covariate columns
     bool is_logit = false;
     bool is_levelled = false; ///< each sample's logits are first brought to the level of `mean`
-    Buffer<T> gate;           ///< each site's weight in the evidence layers' input; empty without them
+    std::optional<UsualLevels> usual_levels; ///< if set, only if their level lies beyond these
 
     Scaling() = default;
 
@@ -26,10 +28,9 @@ struct Scaling {
           slopes(Matrix<T>::Zero(std::ssize(mean), covariates)) {}
 
     /// Each site's variance is averaged with `shrinkage` times the median one.
-    Scaling(const SiteStatistics& statistics, double shrinkage, const Reading& reading = {})
+    Scaling(const SiteStatistics& statistics, double shrinkage, bool of_logits = false)
         : Scaling(std::ssize(statistics.t), statistics.slopes.cols()) {
-        is_logit = reading.is_logit;
-        is_levelled = !reading.levels.empty();
+        is_logit = of_logits;
         std::ranges::copy(statistics.mean, mean.data());
         slopes.topRows(statistics.slopes.rows()) = statistics.slopes.cast<T>();
         std::vector<double> spreads(statistics.spread.begin(), statistics.spread.end());
@@ -50,6 +51,13 @@ inline Indices sampled_tiles(Index sites, Index most = 256) {
     return firsts;
 }
 
+/// All of a value within a range around 0, widened by `margin`. From there it falls to none, as Hampel's
+/// function does: a level far beyond the training samples' is the laboratory's, and not the person's.
+inline double usual_part(double value, double low, double high, double margin) {
+    const double edge = std::clamp(value, low - margin, high + margin);
+    return edge * std::max(0.0, 1 - std::abs(value - edge) / (high - low + 2 * margin));
+}
+
 /// Each of these samples' levels, from a weighted regression of its logits on the scaling's means. It uses
 /// nothing of any other sample. `probes` are the scaling's sites in `betas`.
 template <class T>
@@ -57,6 +65,7 @@ Reading levelled_reading(const Execution& execution, const Betas& betas, const I
                          const std::vector<int>& probes, const Scaling<T>& scaling) {
     // Where the means hardly differ the stretch cannot be seen, and a N(1, 0.2²) prior holds it.
     constexpr double stretch_precision = 25;
+    constexpr double doubt = 3; // standard errors of a level, which few sites show badly
     Indices sites;
     for (const Index first : sampled_tiles(std::ssize(probes)))
         for (Index site = first; site < std::min(first + tile_rows, std::ssize(probes)); ++site)
@@ -86,14 +95,34 @@ Reading levelled_reading(const Execution& execution, const Betas& betas, const I
         if (sums(0, i) == 0) continue;
         const double centre = sums(1, i) / sums(0, i);
         const double shift = sums(3, i) / sums(0, i);
-        const double stretch = std::clamp(1 + (sums(4, i) - centre * sums(3, i)) /
-                                                  (sums(2, i) - centre * sums(1, i) + stretch_precision),
-                                          0.5, 2.0);
+        const double information = sums(2, i) - centre * sums(1, i) + stretch_precision;
+        double stretch = std::clamp(1 + (sums(4, i) - centre * sums(3, i)) / information, 0.5, 2.0);
+        double kept_shift = 0;
+        if (const auto& usual = scaling.usual_levels) {
+            kept_shift =
+                usual_part(shift, usual->least_shift, usual->most_shift, doubt / std::sqrt(sums(0, i)));
+            stretch /= 1 + usual_part(stretch - 1, usual->least_stretch - 1, usual->most_stretch - 1,
+                                      doubt / std::sqrt(information));
+        }
         reading.levels[samples[i]] = {static_cast<float>(1 / stretch),
-                                      static_cast<float>(centre - (centre + shift) / stretch),
+                                      static_cast<float>(centre + kept_shift - (centre + shift) / stretch),
                                       static_cast<float>(shift)};
     }
     return reading;
+}
+
+/// Of some samples under a scaling that has no usual levels yet.
+template <class T>
+UsualLevels usual_levels(const Execution& execution, const Betas& betas, const Indices& samples,
+                         const std::vector<int>& probes, const Scaling<T>& scaling) {
+    UsualLevels usual{0, 0, 1, 1};
+    for (const Level& level :
+         take(levelled_reading(execution, betas, samples, probes, scaling).levels, samples))
+        usual = {std::min<double>(usual.least_shift, level.shift),
+                 std::max<double>(usual.most_shift, level.shift),
+                 std::min(usual.least_stretch, 1.0 / level.multiplier),
+                 std::max(usual.most_stretch, 1.0 / level.multiplier)};
+    return usual;
 }
 
 } // namespace miracle

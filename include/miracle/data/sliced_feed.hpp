@@ -16,24 +16,11 @@ public:
         arranged_.factor = slices_->template arranged<T>(scaling.factor);
         arranged_.slopes.setZero(places(), scaling.slopes.cols());
         arranged_.slopes(slices_->row_places, every) = scaling.slopes.topRows(this->sites());
-        if (!scaling.gate.empty()) gates_.push_back(slices_->template arranged<T>(scaling.gate));
         sources_ = slices_->arranged(this->probes(), -1);
     }
 
     Index places() const { return slices_->places(); }
     const Scaling<T>& arranged() const { return arranged_; }
-
-    /// For training: sample i goes through gates[gate_of[i]], which must not have seen its label. They are by
-    /// site.
-    void cross_fit(const std::vector<Buffer<T>>& gates, Indices gate_of) {
-        gates_ = each_of(gates, [&](const Buffer<T>& gate) { return slices_->template arranged<T>(gate); });
-        gate_of_ = std::move(gate_of);
-    }
-
-    /// By place; null without the evidence layers.
-    const T* gate(Index sample) const {
-        return gates_.empty() ? nullptr : gates_[gate_of_.empty() ? 0 : gate_of_[sample]].data();
-    }
 
     /// Codes from one sample to the next. An odd number of cache lines spreads them over the cache's sets.
     Index step() const { return (divide_up(places(), padded<BetaCode>(1)) | 1) * padded<BetaCode>(1); }
@@ -71,8 +58,6 @@ private:
     std::shared_ptr<const Slices<T>> slices_;
     Scaling<T> arranged_;
     Buffer<int> sources_; ///< each place's probe, or -1
-    std::vector<Buffer<T>> gates_;
-    Indices gate_of_;
     std::shared_ptr<BetaCode> kept_;
     Indices kept_at_;
 };

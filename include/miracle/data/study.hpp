@@ -1,7 +1,10 @@
 #pragma once
 
 #include <miracle/data/replicates.hpp>
+#include <miracle/data/sample_kinds.hpp>
 #include <miracle/data/sources.hpp>
+
+#include <set>
 
 namespace miracle {
 
@@ -16,10 +19,12 @@ struct Observation {
 /// Cohorts, checked and lined up. A fold is a list of positions in observations().
 class Study {
 public:
-    /// Cohorts of one name become one task.
-    Study(const std::vector<Cohort>& cohorts) {
-        require(!cohorts.empty(), "at least one cohort is needed");
-        for (const Cohort& cohort : cohorts) check_lengths(cohort);
+    /// Cohorts of one name become one task. `unlabelled` betas train only the autoencoder.
+    Study(const std::vector<Cohort>& given, const std::vector<Betas>& unlabelled = {})
+        : unlabelled_(each_of(unlabelled, [](const Betas& betas) { return betas.encoded(); })) {
+        require(!given.empty(), "at least one cohort is needed");
+        for (const Cohort& cohort : given) check_lengths(cohort);
+        const std::vector<Cohort> cohorts = with_whole_labels(given);
         for (const Cohort& cohort : cohorts)
             if (std::ranges::count(cohorts_, cohort.name, &Cohort::name) == 0) add_task(cohorts, cohort.name);
         for (Index task = 0; task < tasks(); ++task) add_observations(task);
@@ -32,6 +37,58 @@ public:
     const Cohort& cohort(Index task) const { return cohorts_[task]; }
     Family family(Index task) const { return cohorts_[task].loss.family(); }
     bool is_disease(Index task) const { return family(task).range == Range::flag; }
+
+    const std::vector<Betas>& unlabelled() const { return unlabelled_; }
+
+    /// A task, or all the classes of its label.
+    Indices rivals(Index task) const { return rivals_among(cohorts_, task); }
+
+    /// The first of each set of rivals.
+    Indices leading_tasks() const {
+        Indices found = sequence(tasks());
+        std::erase_if(found, [&](Index task) { return rivals(task)[0] != task; });
+        return found;
+    }
+
+    /// The task's name, or for a class its label's.
+    const std::string& label_name(Index task) const {
+        return cohort(task).class_of.empty() ? cohort(task).name : cohort(task).class_of;
+    }
+
+    /// For rows of one class's task: each sample's class, as a position among rivals().
+    Indices classes(const Indices& rows) const {
+        const Indices all = rows.empty() ? rows : rivals(observations_[rows[0]].task);
+        return each_of(samples(rows), [&](Index sample) -> Index {
+            return std::ranges::find_if(all, [&](Index task) { return cohort(task).labels[sample] == 1; }) -
+                   all.begin();
+        });
+    }
+
+    /// The samples of some betas that may train the autoencoder without a label, when `rows` train the rest,
+    /// sorted by name. Failed arrays are left out, and so is whoever shares a name or a group with another
+    /// row.
+    Indices spare_samples(const Betas& betas, const Names& groups, const Indices& rows) const {
+        Names held_names;
+        Names held_groups;
+        std::vector<bool> is_training(observations_.size());
+        for (const Index row : rows) is_training[row] = true;
+        for (Index row = 0; row < std::ssize(observations_); ++row) {
+            if (is_training[row]) continue;
+            held_names.push_back(sample_name(row));
+            const Names& own = cohort(observations_[row].task).groups;
+            if (!own.empty() && !own[observations_[row].sample].empty())
+                held_groups.push_back(own[observations_[row].sample]);
+        }
+        const NameIndex by_name(held_names);
+        const NameIndex by_group(held_groups);
+        const std::vector<bool> has_failed = mostly_missing(betas);
+        Indices found = sorted_order(betas.samples());
+        std::erase_if(found, [&](Index sample) {
+            return has_failed[sample] || by_name.find(betas.samples()[sample]) >= 0 ||
+                   (!groups.empty() && by_group.find(groups[sample]) >= 0);
+        });
+        return found;
+    }
 
     /// By task, then by sample name, so that the order of a file changes nothing.
     const std::vector<Observation>& observations() const { return observations_; }
@@ -55,6 +112,19 @@ public:
         std::ranges::copy_if(rows, std::back_inserter(own),
                              [&](Index row) { return observations_[row].task == task; });
         return own;
+    }
+    /// For rows of one class's task, those of the same samples in a rival's. Rivals list them in one order.
+    Indices rows_like(Indices rows, Index rival) const {
+        const auto first_of = [&](Index task) {
+            return std::ranges::lower_bound(observations_, task, {}, &Observation::task);
+        };
+        for (Index& row : rows) row += first_of(rival) - first_of(observations_[row].task);
+        return rows;
+    }
+    /// The samples of those rows whose label is 0.
+    Indices controls(Indices rows) const {
+        std::erase_if(rows, [&](Index row) { return observations_[row].label != 0; });
+        return samples(rows);
     }
     Indices samples(const Indices& rows) const { return field(rows, &Observation::sample); }
     std::vector<double> labels(const Indices& rows) const { return field(rows, &Observation::label); }
@@ -128,6 +198,16 @@ private:
 
     void add_task(std::vector<Cohort> parts, const std::string& name) {
         std::erase_if(parts, [&](const Cohort& part) { return part.name != name; });
+        const auto rival = std::ranges::find_if(cohorts_, [&](const Cohort& other) {
+            return !other.class_of.empty() && other.class_of == parts[0].class_of;
+        });
+        if (rival != cohorts_.end()) { // classes differ in their labels alone
+            Cohort own = *rival;
+            own.name = name;
+            own.labels.clear();
+            for (const Cohort& part : parts) append(own.labels, part.labels);
+            return cohorts_.push_back(std::move(own));
+        }
         Cohort& cohort = cohorts_.emplace_back(parts.size() == 1 ? parts[0] : merged_sources(parts));
         // Tasks on one view share its codes.
         cohort.betas = std::ranges::find_if(cohorts_, [&](const Cohort& other) {
@@ -167,11 +247,14 @@ private:
         units.link(names);
         units.link(groups);
         const Indices marked = units.numbers();
-        for (Index task = 0; task < tasks(); ++task) {
+        std::set<std::pair<Index, Index>> seen; // a sample of several tasks is one unit, and counts once
+        for (const Index task : leading_tasks()) {
             const Indices rows = rows_of(task, all_rows());
             for (const auto& [a, b] : near_copies(cohort(task).betas, samples(rows))) {
                 units.link(rows[a], rows[b]);
-                if (marked[rows[a]] != marked[rows[b]]) replicates_.emplace_back(rows[a], rows[b]);
+                if (marked[rows[a]] != marked[rows[b]] &&
+                    seen.insert(std::minmax(marked[rows[a]], marked[rows[b]])).second)
+                    replicates_.emplace_back(rows[a], rows[b]);
             }
         }
         const Indices numbers = units.numbers();
@@ -180,8 +263,9 @@ private:
 
     void line_up_probes() {
         const Names& first = cohorts_[0].betas.probes();
-        if (std::ranges::all_of(cohorts_,
-                                [&](const Cohort& cohort) { return cohort.betas.probes() == first; })) {
+        if (std::ranges::all_of(cohorts_, [&](const Cohort& cohort) {
+                return cohort.betas.is_copy_of(cohorts_[0].betas) || cohort.betas.probes() == first;
+            })) {
             for (Index task = 0; task < tasks(); ++task) {
                 std::vector<int>& probes = probes_.emplace_back(first.size(), -1);
                 std::iota(probes.begin(), probes.end(), 0);
@@ -202,6 +286,7 @@ private:
     }
 
     std::vector<Cohort> cohorts_;
+    std::vector<Betas> unlabelled_;
     std::vector<Observation> observations_;
     std::vector<std::pair<Index, Index>> replicates_;
     Names sites_; ///< empty if all cohorts have the same probes

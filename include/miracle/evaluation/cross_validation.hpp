@@ -2,6 +2,7 @@
 
 #include <miracle/core/statistics/cross_validated.hpp>
 #include <miracle/core/support/shard.hpp>
+#include <miracle/evaluation/classes.hpp>
 #include <miracle/evaluation/confounding.hpp>
 #include <miracle/evaluation/site_baselines.hpp>
 #include <miracle/ontology/shuffling.hpp>
@@ -9,12 +10,22 @@
 
 namespace miracle {
 
-/// Two regressions, and MIRACLE without the other tasks, the ontology, the decoder's loss or any training on
-/// the tape.
-enum class Baseline { ridge, elastic_net, single_task, random_ontology, no_decoder, untrained };
+/// Two regressions, and MIRACLE without the other tasks, the ontology, the reconstruction loss, any training
+/// on the tape, masked samples in that training, or the site rules.
+enum class Baseline {
+    ridge,
+    elastic_net,
+    single_task,
+    random_ontology,
+    no_decoder,
+    untrained,
+    no_masking,
+    no_site_rule
+};
 
-inline constexpr std::array<std::string_view, 6> baseline_names{
-    "ridge", "elastic_net", "single_task", "random_ontology", "no_decoder", "untrained"};
+inline constexpr std::array<std::string_view, 8> baseline_names{
+    "ridge",      "elastic_net", "single_task", "random_ontology",
+    "no_decoder", "untrained",   "no_masking",  "no_site_rule"};
 constexpr std::string_view name(Baseline baseline) {
     return baseline_names[static_cast<std::size_t>(baseline)];
 }
@@ -44,11 +55,12 @@ struct TaskEvaluation {
 
 template <class T>
 struct CrossValidation {
-    Names methods;                      ///< "miracle", then the baselines
-    std::vector<Indices> folds;         ///< by repeat, for each of the study's observations
-    xt::xtensor<double, 3> predictions; ///< method × repeat × observation
-    std::vector<TaskEvaluation> tasks;  ///< in the order of the cohorts
-    Fit<T> first_fold;                  ///< one of the models, to look at
+    Names methods;                         ///< "miracle", then the baselines
+    std::vector<Indices> folds;            ///< by repeat, for each of the study's observations
+    xt::xtensor<double, 3> predictions;    ///< method × repeat × observation
+    std::vector<TaskEvaluation> tasks;     ///< in the order of the cohorts
+    Fit<T> first_fold;                     ///< one of the models, to look at
+    std::vector<LabelEvaluation> labels{}; ///< of those with several classes
 };
 
 namespace detail {
@@ -70,8 +82,9 @@ public:
                 cv.repeats);
         require(cv.columns.empty() || std::ssize(cv.columns) == study.tasks(), "columns are given for ",
                 cv.columns.size(), " of ", study.tasks(), " tasks");
-        require(options.has_prior() || std::ranges::count(cv.baselines, Baseline::untrained) == 0,
-                "without the prior, an untrained network predicts nothing");
+        for (const Baseline baseline : {Baseline::untrained, Baseline::no_site_rule})
+            require(!options.is_published() || std::ranges::count(cv.baselines, baseline) == 0,
+                    "the paper's network has no baseline '", name(baseline), "'");
         study.require_contrast(study.all_rows(), "");
         for (Index task = 0; task < study.tasks(); ++task)
             task_setting(study, task, study.all_rows()); // refuses the design at once
@@ -105,6 +118,8 @@ public:
             result_.first_fold = fit_rows<T>(study_, split_of(0).kept, knowledge_, options_of(0), weighting_);
         }
         for (Index task = 0; task < study_.tasks(); ++task) result_.tasks.push_back(evaluate(task));
+        for (const Index task : study_.leading_tasks())
+            if (!study_.cohort(task).class_of.empty()) result_.labels.push_back(evaluate_label(task));
         return std::move(result_);
     }
 
@@ -162,6 +177,8 @@ private:
                 if (baseline == Baseline::no_decoder) stage.weights.alpha = 0;
                 if (baseline == Baseline::untrained) stage.epochs = 0;
             }
+            if (baseline == Baseline::no_masking) reduced.dropout = 0;
+            if (baseline == Baseline::no_site_rule) reduced.site_rules = false;
             if (baseline >= Baseline::no_decoder) train_all(method, knowledge_, reduced);
             if (baseline == Baseline::random_ontology)
                 train_all(method,
@@ -195,6 +212,17 @@ private:
             for (Index& row : *rows) row -= offset;
         return predict_rows(fit_rows<T>(single, split.kept, knowledge_, options).model, single,
                             split.held_out, options.execution);
+    }
+
+    LabelEvaluation evaluate_label(Index first) const {
+        LabelEvaluation label = label_of(study_.cohorts(), first);
+        for (std::size_t method = 0; method < result_.methods.size(); ++method)
+            label.methods.push_back(score_classes(study_, study_.rows_of(first, study_.all_rows()),
+                                                  each_of(sequence(cv_.repeats), [&](Index repeat) {
+                                                      return Values(&result_.predictions(method, repeat, 0),
+                                                                    study_.observations().size());
+                                                  })));
+        return label;
     }
 
     TaskEvaluation evaluate(Index task) const {

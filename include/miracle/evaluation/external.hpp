@@ -1,7 +1,6 @@
 #pragma once
 
-#include <miracle/core/statistics/cross_validated.hpp>
-#include <miracle/data/study.hpp>
+#include <miracle/evaluation/classes.hpp>
 #include <miracle/network/model.hpp>
 
 namespace miracle {
@@ -21,6 +20,7 @@ struct CohortEvaluation {
     Index anchors;
     Index unjudged;
     Scores scores; ///< of the judged samples, except that both accuracies count the others as wrong
+    std::optional<LabelEvaluation> label{}; ///< in the first class of a label: over all the model's classes
 };
 
 /// The model's task of that name, or its only one.
@@ -35,6 +35,7 @@ std::vector<CohortEvaluation> evaluate(const Model<T>& model, const Study& study
                                        const EvaluateOptions& options = {}) {
     const NameIndex known(options.controls);
     std::vector<CohortEvaluation> results;
+    std::map<Index, Eigen::MatrixXd> of_labels; // by the first of some rivals
     for (Index t = 0; t < study.tasks(); ++t) {
         const Cohort& cohort = study.cohort(t);
         const Task& task = task_for(model, cohort.name);
@@ -43,7 +44,7 @@ std::vector<CohortEvaluation> evaluate(const Model<T>& model, const Study& study
         Indices controls;
         for (Index sample = 0; sample < cohort.betas.sample_count(); ++sample) {
             if (known.find(cohort.betas.samples()[sample]) < 0) continue;
-            if (study.is_disease(t) && cohort.labels[sample] == 1)
+            if (task.can_be_anchored() && cohort.labels[sample] == 1)
                 fail("'", cohort.betas.samples()[sample], "' is given as a control, but is a case of '",
                      cohort.name, "'");
             controls.push_back(sample);
@@ -51,14 +52,17 @@ std::vector<CohortEvaluation> evaluate(const Model<T>& model, const Study& study
         Indices rows = study.rows_of(t, study.all_rows());
         std::erase_if(rows, [&](Index row) { return known.find(study.sample_name(row)) >= 0; });
         if (rows.empty()) fail("cohort '", cohort.name, "' has no labelled sample to score");
-        const Eigen::VectorXd values = model
-                                           .predict(cohort.betas, {{task.name},
-                                                                   study.samples(rows),
-                                                                   cohort.covariates,
-                                                                   options.min_coverage,
-                                                                   options.execution,
-                                                                   controls})
-                                           .values;
+        const Index index = model.task_index(task.name);
+        const Indices rivals = rivals_among(model.tasks, index);
+        Eigen::MatrixXd& all = of_labels[study.rivals(t)[0]];
+        if (all.size() == 0)
+            all = model
+                      .predict(cohort.betas,
+                               {take(model.task_names(), rivals), study.samples(rows), cohort.covariates,
+                                options.min_coverage, options.execution, controls})
+                      .values;
+        const auto column_of = [&](Index own) { return std::ranges::find(rivals, own) - rivals.begin(); };
+        const Eigen::VectorXd values = all.col(column_of(index));
 
         Indices judged;
         std::vector<double> calls; // wrong where there is none
@@ -80,6 +84,12 @@ std::vector<CohortEvaluation> evaluate(const Model<T>& model, const Study& study
                            std::ssize(controls),
                            values.size() - std::ssize(judged),
                            scores});
+        if (task.class_of.empty() || cohort.class_of.empty() || study.rivals(t)[0] != t) continue;
+        const Indices truth = each_of(take(study.rivals(t), study.classes(rows)), [&](Index own) -> Index {
+            return column_of(model.task_index(study.cohort(own).name));
+        });
+        results.back().label.emplace(label_of(model.tasks, index)).methods = {
+            score_classes({all}, truth, study.units(rows))};
     }
     return results;
 }

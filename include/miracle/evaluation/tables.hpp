@@ -34,4 +34,18 @@ ResultTable held_out_table(const Study& study, const CrossValidation<T>& result)
     return table;
 }
 
+/// How often MIRACLE called each class for each true one. A sample that was not judged has the call NA.
+inline ResultTable confusion_table(const std::vector<LabelEvaluation>& labels) {
+    ResultTable table({"task", "repeat", "label", "predicted", "count"});
+    for (const auto& [name, classes, methods] : labels)
+        for (std::size_t repeat = 0; repeat < methods[0].confusion.size(); ++repeat) {
+            const Eigen::MatrixXi& counts = methods[0].confusion[repeat];
+            const Names calls = counts.rightCols(1).sum() > 0 ? joined(classes, {"NA"}) : classes;
+            for (Index truth = 0; truth < counts.rows(); ++truth)
+                for (Index call = 0; call < std::ssize(calls); ++call)
+                    table.add_row(name, repeat + 1, classes[truth], calls[call], counts(truth, call));
+        }
+    return table;
+}
+
 } // namespace miracle

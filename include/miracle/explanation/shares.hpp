@@ -17,36 +17,27 @@ struct PathwayParts {
         const Cohort& cohort = study.cohort(task);
         PathwayParts found;
         if (rows.size() < 2) return found;
-        const Request<T> request = model.request(
-            cohort.betas, {{cohort.name}, study.samples(rows), cohort.covariates, 0, execution, {}, false});
-        request.for_each([&](Tape<T>& tape, const Member<T>& member, const SlicedFeed<T>& feed, Index) {
-            Eigen::MatrixXd parts = Eigen::MatrixXd::Zero(std::ssize(rows), member.network.pathways());
-            for_batches(tape, feed, request.samples, [&](Index first, const Batch<T>& batch) {
-                typename Network<T>::Bottleneck pathways{member.network.embed(tape, batch.whole())};
-                member.network.complete(tape, pathways, batch, task);
-                const std::array<std::pair<Var<T>*, double>, 3> layers{
-                    {{&pathways.z, 1.0}, {&pathways.gated, 1.0}, {&pathways.plain, 0.5}}};
-                for (const auto& [layer, factor] : layers)
-                    if (*layer) *layer = tape.input(layer->matrix());
-                tape.backward(member.network.score(tape, pathways, task));
-                for (const auto& [layer, factor] : layers) { // value × slope, which counts a square twice
-                    if (!*layer) continue;
-                    const Block<T> slopes = tape.adjoint(*layer);
-                    for (Index p = 0; p < slopes.rows; ++p)
-                        for (Index i = 0; i < slopes.cols; ++i)
-                            parts(first + i, p) += factor * slopes(p, i) * layer->block()(p, i);
-                }
-            });
-            parts = centred_columns(parts);
-            const Eigen::VectorXd products =
-                cross_product(parts, product(parts, Eigen::VectorXd::Ones(parts.cols())));
+        const PredictOptions options{{cohort.name}, study.samples(rows), cohort.covariates, 0, execution, {},
+                                     false};
+        const auto group = model.groups(options.tasks)[0];
+        const auto ontologies = group.predictor->ontologies();
+        std::map<const Ontology*, Eigen::MatrixXd> parts; // samples × pathways
+        for (const auto& ontology : ontologies)
+            parts[ontology.get()].setZero(std::ssize(rows), ontology->pathway_nodes());
+        group.predictor->attribute(Request(cohort.betas, options), group.tasks[0], true,
+                                   [&](Index i, const Ontology& ontology, const Shares& shares) {
+                                       parts.at(&ontology).row(i) += shares.pathways;
+                                   });
+        for (const auto& ontology : ontologies) {
+            const auto own = parts.extract(ontology.get());
+            if (own.empty()) continue;
+            const Eigen::MatrixXd centred = centred_columns(own.mapped());
+            const Eigen::VectorXd products = cross_product(centred, centred.rowwise().sum());
             found.all += products.sum();
-            for (Index p = 0; p < std::ssize(member.ontology->pathways); ++p) {
-                const Names& merged = member.ontology->pathways[p];
-                for (const auto& name : merged)
-                    found.named[name] += products[p] / static_cast<double>(merged.size());
-            }
-        });
+            for (Index p = 0; p < std::ssize(ontology->pathways); ++p)
+                for (const auto& name : ontology->pathways[p])
+                    found.named[name] += products[p] / static_cast<double>(ontology->pathways[p].size());
+        }
         return found;
     }
 

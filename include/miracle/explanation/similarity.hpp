@@ -1,7 +1,7 @@
 #pragma once
 
 #include <miracle/explanation/site_pass.hpp>
-#include <miracle/prior/posterior.hpp>
+#include <miracle/rules/posterior.hpp>
 
 namespace miracle {
 
@@ -35,7 +35,7 @@ inline Eigen::MatrixXf effect_profiles(const SitePass& pass, const SiteSets& set
     parallel_jobs(execution, z.cols(), [&](Index b) {
         const Eigen::MatrixXf noisy =
             (z.col(0) + (b > 0 ? 1.0F : 0.0F) * z.col(b)) / (b > 0 ? std::numbers::sqrt2_v<float> : 1.0F);
-        profiles.col(b) = prior::Posterior(noisy, Eigen::VectorXd::Ones(1), sets).means().col(0);
+        profiles.col(b) = Posterior(noisy, Eigen::VectorXd::Ones(1), sets).means().col(0);
         profiles.col(b) /= profiles.col(b).norm() + 1e-30F;
     });
     return profiles;

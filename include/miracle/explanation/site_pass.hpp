@@ -1,8 +1,8 @@
 #pragma once
 
+#include <miracle/autoencoder/sample_space.hpp>
 #include <miracle/explanation/findings.hpp>
 #include <miracle/explanation/loci.hpp>
-#include <miracle/prior/sample_space.hpp>
 #include <miracle/training/task_setting.hpp>
 
 namespace miracle::detail {
@@ -76,13 +76,13 @@ private:
 
     Eigen::MatrixXd with_factors(const std::vector<int>& probes, const SiteStatistics& logits,
                                  const Execution& execution) const {
-        const Scaling<float> scaling(logits, 1, {.is_logit = true});
+        const Scaling<float> scaling(logits, 1, true);
         const Feed<float> feed(betas_, probes, scaling, Eigen::MatrixXd(betas_.sample_count(), 0));
-        const prior::SampleSpace space(SiteMatrix(feed, setting_.samples, execution), execution);
+        const SampleSpace space(SiteMatrix(feed, setting_.samples, execution), execution);
         const Eigen::MatrixXd& nuisance = views[0].test.nuisance();
-        const prior::Factors factors(space, projected_out(nuisance, space.coordinates),
-                                     static_cast<double>(nuisance.rows() - nuisance.cols()),
-                                     std::ssize(probes) - std::ranges::count(logits.spread, 0.0F));
+        const Factors factors(space, projected_out(nuisance, space.coordinates),
+                              static_cast<double>(nuisance.rows() - nuisance.cols()),
+                              std::ssize(probes) - std::ranges::count(logits.spread, 0.0F));
         Eigen::MatrixXd all = setting_.nuisance;
         all.conservativeResize(Eigen::NoChange, all.cols() + factors.count());
         all.rightCols(factors.count()) = factors.scores;

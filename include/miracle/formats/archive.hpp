@@ -23,7 +23,7 @@ static_assert(std::endian::native == std::endian::little, "the file formats are 
 
 inline constexpr std::string_view archive_magic = "\x89MIRACLE";
 /// A file has the oldest version whose readers would understand it.
-inline constexpr std::uint64_t newest_archive_version = 2;
+inline constexpr std::uint64_t newest_archive_version = 3;
 
 namespace detail {
 class Checksum {

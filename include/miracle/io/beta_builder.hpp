@@ -4,6 +4,7 @@
 #include <miracle/data/betas.hpp>
 #include <miracle/formats/binary_file.hpp>
 #include <miracle/io/probes.hpp>
+#include <miracle/ontology/positions.hpp>
 
 namespace miracle::io {
 
@@ -15,7 +16,8 @@ struct BetaOptions {
     Path scratch_directory{};
     Execution execution{};
     Notes notes{};
-    bool keeps_genotypes = false; ///< the rs probes, which measure no methylation
+    bool keeps_genotypes = false;                 ///< the rs probes, which measure no methylation
+    std::shared_ptr<const Positions> positions{}; ///< of the probes, which coverage files need
 };
 
 namespace detail {

@@ -2,31 +2,16 @@
 
 #include <miracle/core/statistics/cox.hpp>
 #include <miracle/data/cohort.hpp>
+#include <miracle/data/sample_kinds.hpp>
 #include <miracle/io/beta_table.hpp>
 #include <miracle/io/conventions.hpp>
+#include <miracle/io/coverage_files.hpp>
 #include <miracle/io/npy.hpp>
 #include <miracle/io/packed_betas.hpp>
 
 namespace miracle::io {
 
 namespace detail {
-/// Failed arrays: samples with less than half as many betas as the fullest, judged on the first
-/// probes of each block.
-inline std::vector<bool> mostly_missing(const Betas& betas) {
-    const Index per_block = betas.probe_count() > 10 * BetaCodes::block_probes ? 32 : BetaCodes::block_probes;
-    Indices counts(betas.sample_count());
-    for (Index first = 0; first < betas.probe_count(); first += BetaCodes::block_probes) {
-        for (Index i = 0; i < betas.sample_count(); ++i)
-            for (Index probe = first; probe < std::min(first + per_block, betas.probe_count()); ++probe)
-                counts[i] += is_missing(betas(i, probe)) ? 0 : 1;
-        betas.release(first, first);
-    }
-    const Index most = counts.empty() ? 0 : std::ranges::max(counts);
-    std::vector<bool> is_sparse;
-    for (const Index count : counts) is_sparse.push_back(2 * count < most);
-    return is_sparse;
-}
-
 /// "!Sample_characteristics_ch1" cells are "key: value", and a key may stand in a different row
 /// for each sample.
 inline std::optional<Table> series_matrix_sheet(const TableReader& reader) {
@@ -82,12 +67,15 @@ inline BetaFile read_beta_file(const Path& path, const BetaOptions& options = {}
         return file;
     }
     if (detail::is_npy(path)) return {detail::NpyReader(path, options).read()};
+    if (std::filesystem::is_directory(path) || detail::is_coverage_file(path))
+        return {detail::read_coverage_files(detail::coverage_files(path), options)};
     TableReader reader(path, array_framing);
     return {detail::BetaTableReader(reader, options).read(), detail::series_matrix_sheet(reader)};
 }
 
 /// Every file that read_beta_file() may open for `path`.
 inline Paths beta_files(const Path& path) {
+    if (std::filesystem::is_directory(path)) return detail::coverage_files(path);
     if (!detail::is_npy(path)) return {path};
     return {path, detail::id_list(path, "samples"), detail::id_list(path, "probes")};
 }
@@ -172,16 +160,17 @@ inline Cohort make_cohort(const std::string& name, const Betas& betas, const Tab
         note(notes, name, ": adjusting for '", heading, "' as ",
              covariate.is_categorical() ? "categories" : "a number");
     }
-    const std::vector<bool> is_sparse = detail::mostly_missing(betas);
+    const std::vector<bool> is_sparse = mostly_missing(betas);
     std::map<std::string, Names> remarks;
     for (Index i = 0; i < betas.sample_count(); ++i) {
         const std::string& sample = betas.samples()[i];
-        if (sheet.lines[i] == 0) remarks["are left out because the sheet lacks them"].push_back(sample);
-        else if (is_missing(cohort.labels[i]) || (!cohort.events.empty() && is_missing(cohort.events[i])))
-            remarks["are left out for lack of a label"].push_back(sample);
-        else if (is_sparse[i])
+        if (is_sparse[i])
             remarks["are left out because they lack most of the betas that other samples have"].push_back(
                 sample);
+        else if (sheet.lines[i] == 0)
+            remarks["are not in the sheet, so no task learns from them"].push_back(sample);
+        else if (is_missing(cohort.labels[i]) || (!cohort.events.empty() && is_missing(cohort.events[i])))
+            remarks["have no label, so no task learns from them"].push_back(sample);
         else if (has_gap(cohort.covariates, i))
             remarks["are left out for a missing covariate"].push_back(sample);
         else if (!cohort.groups.empty() && cohort.groups[i].empty())

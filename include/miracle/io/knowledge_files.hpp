@@ -1,5 +1,6 @@
 #pragma once
 
+#include <miracle/core/support/chromosomes.hpp>
 #include <miracle/io/conventions.hpp>
 #include <miracle/io/probes.hpp>
 #include <miracle/ontology/knowledge.hpp>
@@ -26,9 +27,57 @@ inline GeneLink read_link(const Path& path, Index line, const std::string& field
 }
 } // namespace detail
 
+namespace detail {
+/// The columns of a manifest that place its probes.
+struct PositionColumns {
+    Index chromosome;
+    Index position;
+
+    explicit PositionColumns(const TableReader& reader)
+        : chromosome(reader.find({"chr", "chromosome", "chrom", "seqnames"})),
+          position(reader.find({"mapinfo", "position", "pos", "genomiccoordinate"})) {}
+
+    bool exist() const { return chromosome >= 0 && position >= 0; }
+
+    /// A probe that maps nowhere has none, or 0.
+    void add(Positions& positions, std::string probe, const Names& row) const {
+        const double place = parse_number(row[position]).value_or(0);
+        if (place >= 1 && place < 4e9 && place == std::floor(place) && !spells_missing(row[chromosome]))
+            positions.add(std::move(probe), chromosome_key(row[chromosome]),
+                          static_cast<std::uint32_t>(place));
+    }
+};
+
+inline Index find_probes(const TableReader& reader) {
+    return reader.find(
+        {"probe", "probeid", "ilmnid", "id", "idref", "compositeelementref", "cpg", "site", "name"});
+}
+} // namespace detail
+
+/// A table of probes with their chromosomes and the positions of their cytosines, from 1, such as a manifest.
+inline std::shared_ptr<const Positions> read_positions(const Path& path) {
+    TableReader reader(path, array_framing);
+    const detail::PositionColumns columns(reader);
+    if (!columns.exist())
+        fail_at(path, reader.header_line(),
+                "positions need the columns chr and position, or CHR and MAPINFO, but found ",
+                examples(reader.header(), 12));
+    const Index probes = std::max<Index>(0, detail::find_probes(reader));
+    Positions positions;
+    for (Record record; reader.next(record);) {
+        const Names row = reader.fields(record, true);
+        if (!spells_missing(row[columns.position]) && !parse_number(row[columns.position]))
+            fail_at(path, record.line, "the position '", row[columns.position], "' is not a whole number");
+        columns.add(positions, probe_name(row[probes]), row);
+    }
+    if (positions.probes.empty()) fail(path.string(), ": no probe has a position");
+    return std::make_shared<const Positions>(std::move(positions));
+}
+
 /// A table of probes and their genes: two or three columns, an Illumina manifest, a GEO platform
 /// table or a GDC file. A probe may have several rows, and several genes in a field.
-inline Annotation read_annotation(const Path& path) {
+/// A manifest's positions are added to `positions`, unless that is null.
+inline Annotation read_annotation(const Path& path, Positions* positions = nullptr) {
     TableReader reader(path, array_framing);
     const Index named_genes = reader.find(
         {"ucscrefgenename", "genes", "gene", "genesymbol", "genesymbols", "symbol", "genename", "genenames"});
@@ -40,8 +89,8 @@ inline Annotation read_annotation(const Path& path) {
     if (reader.width() == 1)
         fail_at(path, reader.header_line(), "this is a list of genes; a column of probes is needed too");
     const Index genes = named_genes >= 0 ? named_genes : 1;
-    const Index named_probes = reader.find(
-        {"probe", "probeid", "ilmnid", "id", "idref", "compositeelementref", "cpg", "site", "name"});
+    const Index named_probes = detail::find_probes(reader);
+    const detail::PositionColumns places(reader);
     const Index probes = named_probes >= 0 ? named_probes : Index{genes == 0};
     const Index strengths = named_genes < 0 && reader.width() == 3 ? 2 : reader.find({"strength", "weight"});
     if (named_genes < 0 && named_probes < 0)
@@ -63,6 +112,7 @@ inline Annotation read_annotation(const Path& path) {
         if (annotation.size() == 1 << 15)
             annotation.reserve(1 << 20); // a whole array: spare it five rehashes
         auto& links = annotation[probe_name(row[probes])];
+        if (positions != nullptr && places.exist()) places.add(*positions, probe_name(row[probes]), row);
         for (std::size_t k = 0; k < symbols.size(); ++k) {
             if (spells_missing(symbols[k])) continue;
             GeneLink link = detail::read_link(path, record.line, symbols[k]);
@@ -145,7 +195,10 @@ inline std::vector<Pathway> read_gmt(const Path& path, const std::unordered_set<
 }
 
 inline Knowledge read_knowledge(const Path& annotation, const Path& gmt, const Notes& notes = {}) {
-    Knowledge knowledge{read_annotation(annotation), {}};
+    Positions positions;
+    Knowledge knowledge{read_annotation(annotation, &positions), {}};
+    if (!positions.probes.empty())
+        knowledge.positions = std::make_shared<const Positions>(std::move(positions));
     const auto note_dates = [&](const Path& path, const std::unordered_set<std::string>& symbols) {
         Names dates;
         std::ranges::copy_if(symbols, std::back_inserter(dates), detail::is_date);

@@ -43,34 +43,34 @@ struct NewSamples {
 namespace detail {
 /// Some pipelines write a failed probe as 0. That shows as zeros at sites that were never near 0 in training.
 template <class T>
-void refuse_zeros_for_gaps(const Member<T>& member, const Betas& betas, const Path& path) {
-    constexpr double far = 6; // standard deviations
-    const Names& sites = member.ontology->sites;
-    Indices some;
-    for (Index site = 0; site < std::ssize(sites); site += divide_up(std::ssize(sites), 2000))
-        some.push_back(site);
-    const Indices probes = positions_in(betas.probes(), take(sites, some));
-    const auto is_far = [&](Index site) {
-        return std::ranges::all_of(member.scalings,
-                                   [&](const Scaling<T>& scaling) {
-                                       const double zero =
-                                           scaling.is_logit
-                                               ? std::log(logit_margin / (1 + logit_margin)) / logit_unit
-                                               : 0;
-                                       return scaling.factor[site] == 0 ||
-                                              (scaling.mean[site] - zero) * scaling.factor[site] > far;
-                                   }) &&
-               std::ranges::any_of(member.scalings,
-                                   [&](const Scaling<T>& scaling) { return scaling.factor[site] != 0; });
-    };
+void refuse_zeros_for_gaps(const Model<T>& model, const Betas& betas, const Path& path) {
+    constexpr double far = 6;          // standard deviations
+    constexpr Index most_sites = 2000; // of those that the betas have
+    const Indices all = positions_in(betas.probes(), model.ontology().sites);
+    Indices sites = sequence(std::ssize(all));
+    std::erase_if(sites, [&](Index site) { return all[site] < 0; });
+    std::vector<std::pair<Index, bool>> probes; // and whether 0 is far there
+    for (Index k = 0; k < std::ssize(sites); k += divide_up(std::ssize(sites), most_sites))
+        probes.emplace_back(all[sites[k]], std::ranges::all_of(model.predictors, [&](const auto& predictor) {
+                                return predictor->distance_from_zero(sites[k]) > far;
+                            }));
     for (Index i = 0; i < betas.sample_count(); ++i) {
-        std::size_t zeros = 0;
-        for (std::size_t k = 0; k < some.size(); ++k)
-            zeros += probes[k] >= 0 && betas(i, probes[k]) == 0 && is_far(some[k]) ? 1 : 0;
-        if (zeros >= std::max<std::size_t>(2, some.size() / 50))
+        Index zeros = 0;
+        Index values = 0;
+        for (const auto& [probe, is_far] : probes) {
+            zeros += is_far && betas(i, probe) == 0 ? 1 : 0;
+            values += is_missing(betas(i, probe)) ? 0 : 1;
+        }
+        if (zeros < std::max<Index>(2, values / 50)) continue;
+        if (!is_sequenced(betas, i))
             fail(path.string(), ": sample '", betas.samples()[i],
                  "' has betas of exactly 0 at sites that were far from it in training; write failed probes "
-                 "as NA, and give betas, not detection p-values");
+                 "as NA, "
+                 "give deep sequencing as coverage files, and give betas, not detection p-values");
+        if (!model.predictors[0]->reads_sequencing())
+            fail(path.string(), ": sample '", betas.samples()[i],
+                 "' comes from shallow sequencing, which this model cannot read; train it again with the "
+                 "defaults");
     }
 }
 } // namespace detail
@@ -78,11 +78,12 @@ void refuse_zeros_for_gaps(const Member<T>& member, const Betas& betas, const Pa
 /// How to read betas for a model, which must outlive the options.
 template <class T>
 BetaOptions reading_for(const Model<T>& model, BetaOptions options = {}) {
-    options.is_probe = [&sites = model.members[0].ontology->sites,
+    options.is_probe = [&sites = model.ontology().sites,
                         index = std::shared_ptr<NameIndex>()](const std::string& id) mutable {
         if (!index) index = std::make_shared<NameIndex>(sites);
         return index->find(id) >= 0;
     };
+    if (!options.positions) options.positions = model.positions;
     options.keeps_genotypes = true; // the model says which probes count
     return options;
 }
@@ -96,7 +97,7 @@ NewSamples new_samples(const Model<T>& model, const BetaFile& file, const Path& 
     for (const auto& task : tasks.empty() ? model.task_names() : tasks)
         append(wanted, sheet_covariates(model.tasks[model.task_index(task)]));
 
-    detail::refuse_zeros_for_gaps(model.members[0], file.betas, betas);
+    detail::refuse_zeros_for_gaps(model, file.betas, betas);
     NewSamples samples{file.betas, {}};
     if (wanted.empty()) return samples;
 

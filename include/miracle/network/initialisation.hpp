@@ -6,12 +6,11 @@
 
 namespace miracle {
 
-/// Where a network starts.
+/// Where training starts, which decides the model.
 enum class Start {
-    informed, ///< each node averages its inputs
-    random,
-    prior ///< as `informed`, on logits, with evidence layers whose gates come from each site's posterior
-          ///< effect
+    informed, ///< the paper's network, with each node at the average of its inputs
+    random,   ///< the paper's network, at random weights
+    prior     ///< the default model, whose autoencoder starts at principal components
 };
 
 inline constexpr std::array<std::string_view, 3> start_names{"informed", "random", "prior"};
@@ -69,15 +68,14 @@ void initialise_autoencoder(Network<T>& network, const std::vector<Scaling<T>>& 
 
     detail::set_weights(network.from_pathways,
                         [&](Index gene, Index) { return draw() / pathways_of_gene[gene]; });
-    detail::set_weights(network.to_sites, [&](Index site, Index) {
-        return (start == Start::prior ? 0 : 0.1) * draw() / genes_of_site[site];
-    });
+    detail::set_weights(network.to_sites,
+                        [&](Index site, Index) { return 0.1 * draw() / genes_of_site[site]; });
     for (Index site = 0; site < site_gene.rows(); ++site) {
         double sum = 0;
         double count = 0;
         for (const Scaling<T>& task : scalings)
             if (task.factor[site] > 0) {
-                sum += task.is_logit ? sigmoid(logit_unit * task.mean[site]) : task.mean[site];
+                sum += task.mean[site];
                 ++count;
             }
         const double mean = std::clamp(sum / count, 0.01, 0.99);

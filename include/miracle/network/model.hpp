@@ -1,11 +1,16 @@
 #pragma once
 
 #include <miracle/core/xtensor.hpp>
-#include <miracle/network/request.hpp>
-
-#include <mutex>
+#include <miracle/network/predictor.hpp>
+#include <miracle/ontology/positions.hpp>
 
 namespace miracle {
+
+/// The most probable of all the classes of a label.
+struct TopClasses {
+    std::string label;
+    Names classes; ///< by sample; empty for one that cannot be judged
+};
 
 struct Predictions {
     Names samples;
@@ -15,21 +20,33 @@ struct Predictions {
     Eigen::MatrixXd coverage; ///< samples × tasks: the share of the task's sites that was measured
     /// samples × tasks: the distance from the task's training samples, where 1 is usual among them.
     Eigen::MatrixXd distance{};
+    std::vector<TopClasses> top_classes{};
 };
 
 struct Embedding {
     Names tasks;
     Names samples;
-    Names pathways;
-    xt::xtensor<double, 3> values; ///< task × sample × pathway: μ under each task's scaling
+    Names pathways; ///< the nodes in use: pathways, then "(free 1)" and so on
+    xt::xtensor<double, 3>
+        values; ///< task × sample × node: μ under each task's scaling; `missing` if it has no such node
     Eigen::MatrixXd coverage;
 };
 
-/// A trained ensemble. Its const functions may run concurrently.
+/// A trained model, whose networks compute in T. Its const functions may run concurrently.
 template <class T>
 struct Model {
     std::vector<Task> tasks;
-    std::vector<Member<T>> members;
+    /// That of the first fit, then one for each extension. Their tasks follow one another.
+    std::vector<std::shared_ptr<const detail::Predictor>> predictors;
+
+    std::shared_ptr<const Positions> positions{}; ///< of its sites, if they are known
+
+    void add(std::shared_ptr<const detail::Predictor> predictor) {
+        append(tasks, predictor->tasks);
+        predictors.push_back(std::move(predictor));
+    }
+
+    const Ontology& ontology() const { return *predictors[0]->ontologies()[0]; }
 
     Names task_names() const {
         Names names;
@@ -44,88 +61,93 @@ struct Model {
         return found - tasks.begin();
     }
 
-    /// The request for options.tasks, and with `whole_labels` for the other classes of their labels after
-    /// them.
-    Request<T> request(const Betas& betas, const PredictOptions& options, bool whole_labels = false) const {
-        Indices wanted;
-        for (const auto& name : options.tasks.empty() ? task_names() : options.tasks)
-            wanted.push_back(task_index(name));
-        for (std::size_t k = 0; whole_labels && k < wanted.size(); ++k)
-            for (Index other = 0; other < std::ssize(tasks); ++other)
-                if (are_rivals(wanted[k], other) && std::ranges::count(wanted, other) == 0)
-                    wanted.push_back(other);
-        return {tasks, members, wanted, betas, options};
+    /// Some of the wanted tasks that one pass serves: a task, or classes of one label.
+    struct Group {
+        const detail::Predictor* predictor;
+        Indices tasks;   ///< among the predictor's
+        Indices columns; ///< among those wanted
+    };
+
+    /// Of the named tasks, or of all.
+    std::vector<Group> groups(const Names& wanted) const {
+        std::vector<Group> all;
+        Index column = 0;
+        for (const auto& name : wanted.empty() ? task_names() : wanted) {
+            Index task = task_index(name);
+            auto owner = predictors.begin();
+            while (task >= std::ssize((*owner)->tasks)) task -= std::ssize((*owner++)->tasks);
+            auto group = std::ranges::find_if(all, [&](const Group& other) {
+                return other.predictor == owner->get() &&
+                       std::ranges::count((*owner)->rivals(task), other.tasks[0]) > 0;
+            });
+            if (group == all.end()) group = all.insert(group, {owner->get(), {}, {}});
+            group->tasks.push_back(task);
+            group->columns.push_back(column++);
+        }
+        return all;
     }
 
-    /// Probes are found by name, and missing ones imputed from training. A value is drawn toward the task's
-    /// neutral one as far as its sample lies beyond the training samples.
+    /// Probes are found by name, and those that a sample lacks are filled in from the others.
     Predictions predict(const Betas& betas, const PredictOptions& options = {}) const {
-        const Request<T> asked = request(betas, options, true);
-        Eigen::MatrixXd values = Eigen::MatrixXd::Zero(asked.distances.rows(), asked.distances.cols());
-        asked.for_each([&](Tape<T>& tape, const Member<T>& member, const SlicedFeed<T>& feed, Index k) {
-            values.col(k) += member.scores(tape, feed, asked.tasks[k], asked.samples);
-        });
-        for (Index k = 0; k < values.cols(); ++k)
-            for (Index i = 0; i < values.rows(); ++i) {
-                const Task& task = asked.task(k);
-                const double link = task.link(values(i, k) / static_cast<double>(members.size()));
-                values(i, k) = task.family.response(asked.judged(i, k, link));
-            }
-
+        const detail::Request request(betas, options);
         const Names names = options.tasks.empty() ? task_names() : options.tasks;
-        const Index count = std::ssize(names);
-        Predictions result{take(betas.samples(), asked.samples), names, values.leftCols(count),
-                           asked.coverage.leftCols(count), asked.distances.leftCols(count)};
-        for (Index k = 0; k < count; ++k) {
-            const Task& task = asked.task(k);
-            if (!task.class_of.empty()) {
-                Eigen::VectorXd total = Eigen::VectorXd::Zero(values.rows());
-                for (const Index rival : distinct(asked.tasks))
-                    if (are_rivals(asked.tasks[k], rival))
-                        total += values.col(std::ranges::find(asked.tasks, rival) - asked.tasks.begin());
-                result.values.col(k).array() /= total.array();
+        const Eigen::MatrixXd blank(request.size(), std::ssize(names));
+        Predictions result{take(betas.samples(), request.samples), names, blank, blank, blank};
+        for (const Group& group : groups(names)) {
+            const detail::Judgement found = group.predictor->predict(request, group.tasks[0]);
+            const Indices rivals = group.predictor->rivals(group.tasks[0]);
+            for (std::size_t k = 0; k < group.tasks.size(); ++k) {
+                const Index column = group.columns[k];
+                result.values.col(column) =
+                    found.values.col(std::ranges::find(rivals, group.tasks[k]) - rivals.begin());
+                result.coverage.col(column) = found.coverage;
+                result.distance.col(column) = found.distance;
+                for (Index i = 0; options.abstains && i < request.size(); ++i)
+                    if (!found.is_judged[i]) result.values(i, column) = missing;
             }
-            for (Index i = 0; options.abstains && i < values.rows(); ++i)
-                if (!task.familiarity.can_judge(asked.distances(i, k))) result.values(i, k) = missing;
-            const auto& [controls, cases] = task.familiarity.classes;
-            result.distance.col(k) /= task.familiarity.is_known()
-                                          ? std::max(controls.usual, cases.size > 0 ? cases.usual : 0)
-                                          : missing;
+            const std::vector<Task>& own = group.predictor->tasks;
+            if (own[rivals[0]].class_of.empty()) continue;
+            Names& classes =
+                result.top_classes.emplace_back(TopClasses{own[rivals[0]].class_of, Names(request.size())})
+                    .classes;
+            for (Index i = 0, top = 0; i < request.size(); ++i) {
+                found.values.row(i).maxCoeff(&top);
+                if (found.is_judged[i]) classes[i] = class_name(own[rivals[top]]);
+            }
         }
         return result;
     }
 
-    /// Each named pathway's μ, averaged over the members that have it.
+    /// The nodes that the predictions use.
     Embedding embed(const Betas& betas, const PredictOptions& options = {}) const {
-        const Request<T> asked = request(betas, options);
-        Names pathways;
-        for (const auto& member : members)
-            for (const Names& merged : member.ontology->pathways) append(pathways, merged);
+        const detail::Request request(betas, options);
+        const std::vector<Group> wanted = groups(options.tasks);
         Embedding result{options.tasks.empty() ? task_names() : options.tasks,
-                         take(betas.samples(), asked.samples),
-                         distinct(pathways),
+                         take(betas.samples(), request.samples),
                          {},
-                         asked.coverage};
-        const NameIndex column_of(result.pathways);
-        std::vector<double> holders(result.pathways.size());
-        for (const auto& name : pathways) ++holders[column_of.find(name)];
-        result.values =
-            xt::xtensor<double, 3>({result.tasks.size(), result.samples.size(), result.pathways.size()}, 0.0);
-        asked.for_each([&](Tape<T>& tape, const Member<T>& member, const SlicedFeed<T>& feed, Index k) {
-            for_batches(tape, feed, asked.samples, [&](Index first, const Batch<T>& batch) {
-                const Var<T> mean = member.network.embed(tape, batch.whole());
-                for (Index node = 0; node < std::ssize(member.ontology->pathways); ++node)
-                    for (const Index column : column_of.find_all(member.ontology->pathways[node]))
-                        for (Index i = 0; i < mean.cols(); ++i)
-                            result.values(k, first + i, column) += mean.block()(node, i) / holders[column];
+                         {},
+                         {}};
+        result.coverage.resize(request.size(), std::ssize(result.tasks));
+        for (const Group& group : wanted) {
+            const Eigen::VectorXd coverage = group.predictor->coverage(request, group.tasks[0]);
+            for (const Index column : group.columns) result.coverage.col(column) = coverage;
+            Names added = group.predictor->node_names();
+            std::erase_if(added, [index = NameIndex(result.pathways)](const std::string& name) {
+                return index.find(name) >= 0;
             });
-        });
+            append(result.pathways, added);
+        }
+        result.values = xt::xtensor<double, 3>(
+            {result.tasks.size(), result.samples.size(), result.pathways.size()}, missing);
+        for (const Group& group : wanted) {
+            const Eigen::MatrixXd values = group.predictor->embed(request, group.tasks[0]);
+            const Indices nodes = NameIndex(result.pathways).find_all(group.predictor->node_names());
+            for (const Index column : group.columns)
+                for (Index i = 0; i < values.rows(); ++i)
+                    for (Index k = 0; k < values.cols(); ++k)
+                        result.values(column, i, nodes[k]) = values(i, k);
+        }
         return result;
-    }
-
-private:
-    bool are_rivals(Index a, Index b) const {
-        return !tasks[a].class_of.empty() && tasks[a].class_of == tasks[b].class_of;
     }
 };
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <miracle/core/autodiff/latent.hpp>
-#include <miracle/network/evidence.hpp>
+#include <miracle/core/layers/dense.hpp>
+#include <miracle/core/layers/masked.hpp>
+#include <miracle/core/layers/sliced.hpp>
 #include <miracle/ontology/ontology.hpp>
 
 namespace miracle {
@@ -14,12 +16,22 @@ constexpr std::string_view name(Variant variant) { return variant_names[static_c
 
 struct Architecture {
     Variant variant = Variant::variational;
-    Activation activation = Activation::tanh;
-    std::vector<Index> hidden{}; ///< of each classifier; none makes it linear in the pathways
+    std::optional<Activation> activation{}; ///< by default SiLU, and tanh in the paper's network
+    /// The classifiers' hidden layers. By default there is one, which all tasks share; in the paper's network
+    /// each task has its own, and by default none.
+    std::vector<Index> hidden{};
 };
 
+/// The nodes as training sees them.
+template <class T>
+struct Code {
+    Var<T> z;
+    Var<T> penalty; ///< KL or L1; empty in the plain variant
+};
+
+/// The paper's network:
 /// h = f(masked(x; A)),  μ = masked(h; B),  log σ² = masked(h; B),  z = μ + σ ε,
-/// x̂ = sigmoid(masked(f(masked(z; Bᵀ)); Aᵀ)),  score_t = classifier_t(z) + head_t(evidence).
+/// x̂ = sigmoid(masked(f(masked(z; Bᵀ)); Aᵀ)),  score_t = classifier_t(z) .
 template <class T>
 struct Network {
     Architecture architecture;
@@ -29,8 +41,6 @@ struct Network {
     MaskedLayer<T> from_pathways;
     SlicedDecoder<T> to_sites;
     std::vector<Perceptron<T>> classifiers;
-    std::optional<EvidenceLayers<T>> evidence;
-    std::vector<std::optional<EvidenceHead<T>>> heads; ///< by task, like the classifiers
 
     /// The autoencoder at zero, without classifiers.
     Network(const Ontology& ontology, Architecture shape)
@@ -42,13 +52,10 @@ struct Network {
 
     Index pathways() const { return to_mean.mask().rows(); }
 
-    void add_evidence_layers() {
-        if (!evidence) evidence.emplace(to_genes.slices(), to_mean.mask());
-    }
+    Activation activation() const { return architecture.activation.value_or(Activation::tanh); }
 
     Perceptron<T>& add_classifier(Random& random) {
-        heads.emplace_back();
-        return classifiers.emplace_back(pathways(), architecture.hidden, architecture.activation, random);
+        return classifiers.emplace_back(pathways(), architecture.hidden, activation(), random);
     }
 
     Parameters<T> encoder_parameters() {
@@ -59,54 +66,10 @@ struct Network {
         return {&from_pathways.weights, &from_pathways.bias, &to_sites.weights, &to_sites.bias};
     }
     Parameters<T> autoencoder_parameters() { return joined(encoder_parameters(), decoder_parameters()); }
-    Parameters<T> evidence_parameters() { return evidence ? evidence->parameters() : Parameters<T>{}; }
-    Parameters<T> head_parameters(Index task) {
-        return heads[task] ? heads[task]->parameters() : Parameters<T>{};
-    }
-    Parameters<T> classifier_parameters(Index task) {
-        return joined(classifiers[task].parameters(), head_parameters(task));
-    }
-
-    /// All but the autoencoder's.
-    Parameters<T> predicting_parameters() {
-        Parameters<T> all = evidence_parameters();
-        for (Index task = 0; task < std::ssize(classifiers); ++task) append(all, classifier_parameters(task));
-        return all;
-    }
-    Parameters<T> parameters() { return joined(autoencoder_parameters(), predicting_parameters()); }
-
-    template <PlaceSource<T> Source>
-    Var<T> add_up(Tape<T>& tape, const Source& sites) const {
-        return evidence->to_pathways(tape, evidence->to_genes(tape, sites));
-    }
-
-    /// The pathway layer, as the classifiers see it. The last two may be empty if the task has no use for
-    /// them.
-    struct Bottleneck {
-        Var<T> z;
-        Var<T> gated{}; ///< the evidence of the gated sites
-        Var<T> plain{}; ///< and of all sites alike
-    };
-
-    Var<T> score(Tape<T>& tape, const Bottleneck& pathways, Index task) const {
-        Var<T> total = classifiers[task](tape, pathways.z);
-        if (!heads[task]) return total;
-        total = add(tape, total, heads[task]->gated(tape, pathways.gated));
-        if (!heads[task]->has_spread()) return total;
-        return add(tape, total, heads[task]->spread(tape, multiply(tape, pathways.plain, pathways.plain)));
-    }
-
-    /// Adds what a task needs of a batch, and is not there yet.
-    template <class AnyBatch>
-    void complete(Tape<T>& tape, Bottleneck& pathways, const AnyBatch& batch, Index task) const {
-        if (!heads[task]) return;
-        if (!pathways.gated) pathways.gated = add_up(tape, batch.gated());
-        if (!pathways.plain && heads[task]->has_spread()) pathways.plain = add_up(tape, batch.whole());
-    }
 
     template <class Input>
     Var<T> genes(Tape<T>& tape, const Input& sites) const {
-        return activate(tape, architecture.activation, to_genes(tape, sites));
+        return activate(tape, activation(), to_genes(tape, sites));
     }
 
     /// μ, which prediction uses for z.
@@ -115,14 +78,9 @@ struct Network {
         return to_mean(tape, genes(tape, sites));
     }
 
-    struct Code {
-        Var<T> z;
-        Var<T> penalty; ///< KL or L1; empty in the plain variant
-    };
-
     /// z as training sees it.
     template <class Input>
-    Code sample(Tape<T>& tape, const Input& sites, Random& random) const {
+    Code<T> sample(Tape<T>& tape, const Input& sites, Random& random) const {
         const Var<T> h = genes(tape, sites);
         const Var<T> mean = to_mean(tape, h);
         if (architecture.variant == Variant::plain) return {mean, {}};
@@ -138,7 +96,7 @@ struct Network {
     }
 
     Var<T> decoded_genes(Tape<T>& tape, Var<T> z) const {
-        return activate(tape, architecture.activation, from_pathways(tape, z));
+        return activate(tape, activation(), from_pathways(tape, z));
     }
 };
 

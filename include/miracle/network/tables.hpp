@@ -5,10 +5,15 @@
 
 namespace miracle {
 
-inline ResultTable prediction_table(const Predictions& predictions) {
-    ResultTable table(joined({"sample"}, predictions.tasks));
+/// With `top_classes`, each label of several classes gets a column with the most probable one.
+inline ResultTable prediction_table(const Predictions& predictions, bool top_classes = false) {
+    const auto labels = top_classes ? predictions.top_classes : decltype(predictions.top_classes){};
+    ResultTable table(joined(joined({"sample"}, predictions.tasks), each_of(labels, &TopClasses::label)));
     for (Index i = 0; i < predictions.values.rows(); ++i)
-        table.add_row(predictions.samples[i], predictions.values.row(i));
+        table.add_row(predictions.samples[i], predictions.values.row(i),
+                      each_of(labels, [&](const TopClasses& own) {
+                          return own.classes[i].empty() ? std::string("NA") : own.classes[i];
+                      }));
     return table;
 }
 

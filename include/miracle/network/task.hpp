@@ -2,7 +2,7 @@
 
 #include <miracle/core/statistics/family.hpp>
 #include <miracle/data/sources.hpp>
-#include <miracle/network/familiarity.hpp>
+#include <miracle/rules/trait_link.hpp>
 
 namespace miracle {
 
@@ -10,26 +10,22 @@ struct Task {
     std::string name;
     Family family = Family::binary;
     Coding covariates{};
-    /// The logit, or the trait, is intercept + slope · (the members' mean score).
+    /// The logit, or the trait on its link's scale, is intercept + slope · the score.
     double intercept = 0;
     double slope = 1;
-    Familiarity familiarity{};
     double neutral = 0;    ///< the logit, or the trait, of a sample about which nothing is known
     double separation = 0; ///< between the mean held-out logits of cases and of controls
     std::shared_ptr<const CellReference> cells{}; ///< gives some of the covariates
     std::string class_of{};                       ///< as in Cohort
+    TraitLink trait_link{};
+    std::vector<double> shares{}; ///< of each of part_names in its score; empty for the paper's network
 
     double link(double score) const { return intercept + slope * score; }
-    double response(double score) const { return family.response(link(score)); }
+    double response_of_link(double value) const { return family.response(trait_link.inverse(value)); }
+    double response(double score) const { return response_of_link(link(score)); }
 
-    /// The logit, or the trait, that is reported at some distance from the training samples. An extreme trait
-    /// lies far
-    /// out by right, so only a logit is doubted by degrees.
-    double judged(double link, double distance) const {
-        if (!familiarity.is_known()) return link;
-        if (!familiarity.can_judge(distance)) return neutral;
-        return family.range == Range::flag ? neutral + familiarity.credible(link - neutral, distance) : link;
-    }
+    /// Only cases and controls have controls.
+    bool can_be_anchored() const { return family.range == Range::flag && class_of.empty(); }
 
     /// Makes it a task for another study, whose controls have this mean score. Only a part of an effect
     /// replicates, so cases are expected that much nearer to the controls; and their share is unknown, so the

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <miracle/core/support/indices.hpp>
+#include <miracle/ontology/positions.hpp>
 
 #include <cctype>
+#include <memory>
 #include <utility>
 
 namespace miracle {
@@ -30,6 +31,7 @@ struct Pathway {
 struct Knowledge {
     Annotation annotation;
     std::vector<Pathway> pathways;
+    std::shared_ptr<const Positions> positions{}; ///< a model keeps them, to read sequencing
 };
 
 inline std::string gene_key(std::string symbol) {

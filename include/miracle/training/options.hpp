@@ -22,7 +22,7 @@ struct Stage {
     LossWeights weights{};
 };
 
-/// One epoch of one network.
+/// One epoch of one of the paper's networks, or of all the default model's.
 struct EpochRecord {
     Index member; ///< from 1, like stage and epoch
     int stage;
@@ -46,23 +46,28 @@ struct EpochRecord {
 };
 
 struct FitOptions {
-    /// Kept per cohort by the paper's t-test filter, which replaces the prior; 0 keeps all.
+    /// Kept per cohort by the paper's t-test filter, for the paper's network; 0 keeps all.
     Index top_sites = 0;
     OntologyOptions ontology{};
     Architecture architecture{};
     Start start = Start::prior;
+    bool site_rules = true; ///< with false, the default model has only its classifier and its outlier rule
 
     /// Everything; then each classifier alone on the frozen autoencoder; then everything again.
     std::array<Stage, 3> stages{{{50, 1e-3}, {5, 1e-4}, {5, 1e-4}}};
     /// If set, may change a stage's loss weights before each epoch. Both count from 1.
     std::function<void(int stage, int epoch, LossWeights&)> schedule{};
     Index batch = 32;
-    double dropout = 0.3;          ///< of the inputs
-    double classifier_decay = 0.3; ///< adds ½ decay ‖W‖² to each task's mean loss
+    /// The share of a step's samples that have sites hidden; in the paper's network, of each sample's sites.
+    double dropout = 0.3;
+    /// The strength of the classifiers' priors. In the paper's network it adds ½ decay ‖W‖² to each mean
+    /// loss.
+    double classifier_decay = 0.3;
     double variance_shrinkage = 1; ///< the median variance's weight beside each site's own
     PlateauOptions plateau{};
 
-    /// Networks to average, each validating on another fold. 0 is one with the prior, and otherwise five.
+    /// Networks to average: for each validation fold in the default model, and in all in the paper's. 0 is
+    /// one for each fold, or five.
     Index ensemble = 0;
     Index validation_folds = 5;
     bool early_stop = true; ///< end a stage that has stalled, and return to its best weights
@@ -73,10 +78,10 @@ struct FitOptions {
     ProgressCallback progress{};
     /// If set, unfinished networks are saved there and taken up again, to the same end.
     std::shared_ptr<Checkpoints> checkpoints{};
-    bool predicts_only = false; ///< saves the passes that anchoring and the decoder's shared variation need
+    bool predicts_only = false; ///< leaves out what only anchoring and coverage files need
 
-    bool has_prior() const { return start == Start::prior && top_sites == 0; }
-    Index members() const { return ensemble > 0 ? ensemble : has_prior() ? 1 : 5; }
+    /// Whether the model is the paper's network.
+    bool is_published() const { return start != Start::prior || top_sites > 0; }
 
     void validate() const {
         execution.validate();
@@ -99,10 +104,21 @@ struct FitOptions {
             for (const double weight : {stage.weights.alpha, stage.weights.beta, stage.weights.gamma})
                 require(is_finite(weight) && weight >= 0, "a loss weight cannot be ", weight);
         }
-        require(total_epochs() > 0 || has_prior(), "at least one stage needs an epoch");
+        require(total_epochs() > 0 || !is_published(), "at least one stage needs an epoch");
     }
 
     int total_epochs() const { return stages[0].epochs + stages[1].epochs + stages[2].epochs; }
 };
+
+namespace detail {
+class Predictor;
+
+/// What either kind of training leaves, as Fit describes it.
+struct Trained {
+    std::shared_ptr<const Predictor> predictor;
+    std::vector<EpochRecord> history;
+    std::vector<double> validation;
+};
+} // namespace detail
 
 } // namespace miracle

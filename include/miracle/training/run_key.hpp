@@ -1,6 +1,8 @@
 #pragma once
 
-#include <miracle/training/step.hpp>
+#include <miracle/data/study.hpp>
+#include <miracle/training/options.hpp>
+#include <miracle/weighting/policy.hpp>
 
 // What decides a network's training, written out for the key of its checkpoints. A policy or a schedule is
 // code, so it is known by what it does.
@@ -36,8 +38,8 @@ inline void write_data_key(StateStream& key, const Study& study, const Indices& 
         const Indices own = study.rows_of(task, rows);
         const Indices samples = study.samples(own);
         const Outcome outcome = study.outcome(own);
-        key.write(digest_betas(cohort.betas, samples, execution), outcome.values(), outcome.events(),
-                  study.units(own), study.family(task).name);
+        if (study.rivals(task)[0] == task) key.write(digest_betas(cohort.betas, samples, execution));
+        key.write(outcome.values(), outcome.events(), study.units(own), study.family(task).name);
         for (const Variable& covariate : take_rows(cohort.covariates, samples)) {
             key.write(covariate.numbers);
             for (const auto& category : covariate.categories) key.write(category);
@@ -53,8 +55,9 @@ inline void write_data_key(StateStream& key, const Study& study, const Indices& 
 
 inline void write_options_key(StateStream& key, const FitOptions& o) {
     key.write(o.seed, o.batch, o.dropout, o.classifier_decay, o.early_stop, o.patience, o.plateau.factor,
-              o.plateau.patience, o.execution.instructions, o.architecture.variant, o.architecture.activation,
-              o.architecture.hidden, o.variance_shrinkage, o.top_sites, o.start);
+              o.plateau.patience, o.execution.instructions, o.architecture.variant,
+              o.architecture.activation.has_value(), o.architecture.activation.value_or(Activation{}),
+              o.architecture.hidden, o.variance_shrinkage, o.top_sites, o.start, o.site_rules);
     const auto schedule = o.schedule; // a copy, since it may have a state
     for (int stage = 1; stage <= 3; ++stage) {
         const Stage& plan = o.stages[stage - 1];
@@ -68,8 +71,7 @@ inline void write_options_key(StateStream& key, const FitOptions& o) {
 }
 
 /// The weights that a copy of the policy gives over a range of made-up steps.
-template <TaskWeighting Weighting>
-void write_weighting_key(StateStream& key, Weighting policy, Index tasks) {
+inline void write_weighting_key(StateStream& key, AnyWeighting policy, Index tasks) {
     Random random(1);
     Eigen::VectorXd gamma = Eigen::VectorXd::Constant(tasks, 1 / static_cast<double>(tasks));
     TaskStep step{gamma, Eigen::VectorXd::Ones(tasks), gamma, Eigen::MatrixXd(2 * tasks, tasks)};
@@ -80,6 +82,17 @@ void write_weighting_key(StateStream& key, Weighting policy, Index tasks) {
         policy.weigh(step, gamma, random);
         key.write(gamma);
     }
+}
+
+/// 0 without checkpoints. `tasks` are those that the policy weighs.
+inline std::uint64_t run_key(const Study& study, const Indices& rows, const FitOptions& options,
+                             const AnyWeighting& weighting, Index tasks) {
+    if (!options.checkpoints) return 0;
+    StateStream key;
+    write_data_key(key, study, rows, options.execution);
+    write_options_key(key, options);
+    write_weighting_key(key, weighting, tasks);
+    return digest(key.bytes());
 }
 
 } // namespace miracle::detail

@@ -5,7 +5,14 @@
 
 namespace miracle {
 
-/// A row for each epoch of each network.
+/// The names of a history's tasks. The default model has one for all the classes of a label.
+inline Names weighted_tasks(const Study& study, const std::vector<EpochRecord>& history) {
+    if (!history.empty() && history[0].task_losses.size() == study.tasks())
+        return each_of(study.cohorts(), &Cohort::name);
+    return each_of(study.leading_tasks(), [&](Index task) { return study.label_name(task); });
+}
+
+/// A row for each record.
 inline ResultTable history_table(const Study& study, const std::vector<EpochRecord>& history) {
     Names header{"stage",
                  "epoch",
@@ -17,7 +24,7 @@ inline ResultTable history_table(const Study& study, const std::vector<EpochReco
                  "validation_loss",
                  "validation_accuracy"};
     for (const char* kind : {"loss.", "weight."})
-        for (const Cohort& cohort : study.cohorts()) header.push_back(kind + cohort.name);
+        for (const auto& task : weighted_tasks(study, history)) header.push_back(kind + task);
     ResultTable table(joined(header, {"alpha", "beta", "gamma", "rate", "member"}));
     for (const EpochRecord& r : history)
         table.add_row(r.stage, r.epoch, r.steps, r.seconds, r.loss, r.reconstruction, r.latent_penalty,

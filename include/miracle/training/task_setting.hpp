@@ -4,6 +4,7 @@
 #include <miracle/core/statistics/outcome_scale.hpp>
 #include <miracle/data/study.hpp>
 #include <miracle/network/task.hpp>
+#include <miracle/ontology/ontology.hpp>
 
 namespace miracle::detail {
 
@@ -15,7 +16,7 @@ struct TaskSetting {
     Indices samples;
     Eigen::MatrixXd design{};   ///< all of the cohort's samples × the columns of task.covariates
     Eigen::MatrixXd nuisance{}; ///< `samples` × all that the label must be compared within
-    bool has_strata = false;    ///< some covariates are in `nuisance` alone
+    bool has_strata = false;    ///< some of those are in `nuisance` alone
 };
 
 /// Whether each level lies within one unit, as with `--adjust slide --group slide`. No new sample then has a
@@ -57,7 +58,6 @@ inline TaskSetting task_setting(const Study& study, Index task, const Indices& r
                          {},
                          scale.intercept,
                          scale.slope,
-                         {},
                          scale.intercept,
                          0,
                          cohort.cells,
@@ -90,13 +90,30 @@ inline TaskSetting task_setting(const Study& study, Index task, const Indices& r
     setting.nuisance.rightCols(sets.cols()) = sets;
 
     if (stratifies)
-        setting.has_strata = std::erase_if(covariates, [&](const Variable& covariate) {
-                                 return is_nested(covariate, units);
-                             }) > 0;
+        setting.has_strata =
+            std::erase_if(covariates,
+                          [&](const Variable& covariate) { return is_nested(covariate, units); }) > 0 ||
+            sets.cols() > 0;
     setting.task.covariates = Coding::fit(covariates);
     setting.design.setZero(cohort.betas.sample_count(), setting.task.covariates.width());
     setting.design(setting.samples, every) = encoded(covariates);
     return setting;
+}
+
+/// Those of the `selected` among `sites` that an ontology built on them has kept.
+inline Indices kept_sites(const Ontology& ontology, const Names& sites, const Indices& selected) {
+    Indices kept;
+    for (const Index site : selected)
+        if (kept.size() < ontology.sites.size() && ontology.sites[kept.size()] == sites[site])
+            kept.push_back(site);
+    return kept;
+}
+
+/// The cases' mean score less the controls', or 0 if that is more.
+inline double separation(Values scores, Values labels) {
+    if (!has_both_classes(labels)) return 0;
+    const Eigen::VectorXd deviations = centred(labels);
+    return std::max(0.0, deviations.dot(as_vector(scores)) / deviations.squaredNorm());
 }
 
 } // namespace miracle::detail

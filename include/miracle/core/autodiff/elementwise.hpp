@@ -9,9 +9,10 @@
 
 namespace miracle {
 
-enum class Activation { identity, relu, tanh, sigmoid };
+enum class Activation { identity, relu, tanh, sigmoid, silu };
 
-inline constexpr std::array<std::string_view, 4> activation_names{"identity", "relu", "tanh", "sigmoid"};
+inline constexpr std::array<std::string_view, 5> activation_names{"identity", "relu", "tanh", "sigmoid",
+                                                                  "silu"};
 constexpr std::string_view name(Activation activation) {
     return activation_names[static_cast<std::size_t>(activation)];
 }
@@ -33,6 +34,28 @@ Var<T> map(Tape<T>& tape, Var<T> x, Value value, Slope slope) {
                                       const P change = P::load(dy.data + i) * slope(P::load(out + i));
                                       is_new ? change.store(dx + i) : change.add_to(dx + i);
                                   });
+    });
+    return y;
+}
+
+/// x sigmoid(x), whose slope its output does not tell.
+template <class T>
+Var<T> silu(Tape<T>& tape, Var<T> x) {
+    const Var<T> y = tape.result(x.rows(), x.cols(), x.needs_gradient());
+    const T* in = x.block().data;
+    T* slopes = tape.scratch(x.block().size());
+    kernels::for_packs<T>(tape.execution(), x.block().size(),
+                          [in, slopes, out = y.block().data]<class P>(Index i) MIRACLE_KERNEL {
+                              const P gate = kernels::sigmoid(P::load(in + i));
+                              const P value = P::load(in + i) * gate;
+                              value.store(out + i);
+                              (gate + value - value * gate).store(slopes + i);
+                          });
+    tape.on_backward(y, [&tape, x, slopes](Block<T> dy) {
+        kernels::for_packs<T>(tape.execution(), dy.size(),
+                              [dy, slopes, dx = tape.adjoint(x).data]<class P>(Index i) MIRACLE_KERNEL {
+                                  (P::load(dy.data + i) * P::load(slopes + i)).add_to(dx + i);
+                              });
     });
     return y;
 }
@@ -65,6 +88,7 @@ Var<T> activate(Tape<T>& tape, Activation activation, Var<T> x) {
         return detail::map(
             tape, x, []<class P>(const P& in) MIRACLE_KERNEL { return kernels::sigmoid(in); },
             []<class P>(const P& out) MIRACLE_KERNEL { return out - out * out; });
+    case Activation::silu: return detail::silu(tape, x);
     case Activation::identity: break;
     }
     return x;

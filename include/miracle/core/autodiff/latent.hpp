@@ -119,6 +119,17 @@ Var<T> kl_divergence(Tape<T>& tape, Var<T> mean, Var<T> log_variance) {
     return kl;
 }
 
+/// The mean of x².
+template <class T>
+Var<T> mean_square(Tape<T>& tape, Var<T> x) {
+    const Var<T> y = tape.result(1, 1, x.needs_gradient());
+    y.block()(0, 0) = x.matrix().squaredNorm() * detail::reciprocal_count(x);
+    tape.on_backward(y, [&tape, x](Block<T> dy) {
+        as_matrix(tape.adjoint(x)) += 2 * *dy.data * detail::reciprocal_count(x) * x.matrix();
+    });
+    return y;
+}
+
 /// The mean of |x|: the L1 penalty on activations.
 template <class T>
 Var<T> mean_absolute(Tape<T>& tape, Var<T> x) {

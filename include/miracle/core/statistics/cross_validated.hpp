@@ -21,6 +21,10 @@ struct Scores {
     double brier = missing;
     double r2 = missing;
     double rmse = missing;
+    double mae = missing;       ///< the mean absolute error
+    double mae_lower = missing; ///< a 95% interval, by a bootstrap of the units
+    double mae_upper = missing;
+    double correlation = missing;
 
     double metric = missing; ///< the family's own: the AUROC above, R², the C-index within folds, and so on
     // For a baseline: the model's metric less this one's, with a 95% interval from the same resamples of
@@ -128,8 +132,20 @@ inline Scores score_repeats(const Family& family, const std::vector<HeldOut>& re
     const auto pooled = [&](double (*score)(Values, Values)) {
         return mean_of([&](const HeldOut& repeat) { return score(repeat.predictions, labels); });
     };
-    if (family.range != Range::flag)
-        return {.r2 = pooled(r_squared), .rmse = std::sqrt(pooled(mean_squared_error)), .metric = metric};
+    if (family.range != Range::flag) {
+        Eigen::VectorXd errors = Eigen::VectorXd::Zero(outcome.size());
+        for (const HeldOut& repeat : repeats)
+            errors += (as_vector(repeat.predictions) - as_vector(labels)).cwiseAbs() /
+                      static_cast<double>(repeats.size());
+        const double half = bootstrap_margin(units, [&](const Indices& rows) { return errors(rows).mean(); });
+        return {.r2 = pooled(r_squared),
+                .rmse = std::sqrt(pooled(mean_squared_error)),
+                .mae = errors.mean(),
+                .mae_lower = std::max(0.0, errors.mean() - half),
+                .mae_upper = errors.mean() + half,
+                .correlation = pooled(correlation),
+                .metric = metric};
+    }
 
     Scores scores{
         .auroc = mean_of([&](const HeldOut& repeat) { return detail::within_fold_auroc(repeat, labels); }),

@@ -35,6 +35,9 @@ public:
         return sums.cast<double>();
     }
 
+    const Eigen::VectorXf& coefficients() const { return b_; }
+    double intercept() const { return intercept_; }
+
     /// The loss's gradient in the rows' scores.
     const std::vector<double>& slopes() const { return slopes_; }
 

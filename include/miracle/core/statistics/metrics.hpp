@@ -96,6 +96,13 @@ inline double average_precision(Values scores, Values labels) {
 }
 
 /// For probabilities this is the Brier score.
+/// Pearson's; `missing` if either is constant.
+inline double correlation(Values predictions, Values truth) {
+    detail::require_pairs(predictions, truth);
+    const double lengths = centred(predictions).norm() * centred(truth).norm();
+    return lengths > 0 ? centred(predictions).dot(centred(truth)) / lengths : missing;
+}
+
 inline double mean_squared_error(Values predictions, Values truth) {
     detail::require_pairs(predictions, truth);
     double squares = 0;

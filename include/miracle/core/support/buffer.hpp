@@ -2,6 +2,7 @@
 
 #include <miracle/core/support/error.hpp>
 
+#include <memory>
 #include <new>
 #include <vector>
 
@@ -24,11 +25,19 @@ constexpr Index padded(Index count) {
     return round_up(count, line_bytes / Index{sizeof(T)});
 }
 
-/// Aligns to cache lines, and large arrays to huge pages, which spare random reads a TLB miss.
+inline constexpr std::size_t huge_page = std::size_t{2} << 20U;
+
+/// For memory that has not been touched yet. Huge pages spare it most faults, and random reads a TLB miss.
+inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
+#ifdef __linux__
+    if (std::align(huge_page, huge_page, memory, bytes) != nullptr) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+}
+
+/// Aligns to cache lines, and large arrays to huge pages.
 template <class T>
 struct AlignedAllocator {
     using value_type = T;
-    static constexpr std::size_t huge_page = std::size_t{2} << 20U;
 
     AlignedAllocator() = default;
     template <class U>
@@ -36,9 +45,7 @@ struct AlignedAllocator {
 
     T* allocate(std::size_t count) {
         void* memory = ::operator new(count * sizeof(T), alignment(count));
-#ifdef __linux__
-        if (count * sizeof(T) >= huge_page) madvise(memory, count * sizeof(T), MADV_HUGEPAGE);
-#endif
+        prefer_huge_pages(memory, count * sizeof(T));
         return static_cast<T*>(memory);
     }
     void deallocate(T* memory, std::size_t count) { ::operator delete(memory, alignment(count)); }

@@ -3,7 +3,7 @@
 #include <miracle/core/algebra/spectrum.hpp>
 #include <miracle/data/passes.hpp>
 
-namespace miracle::prior {
+namespace miracle::detail {
 
 /// The samples in orthonormal coordinates of the space that they span, so that what is linear in all the
 /// sites costs no more than a few hundred columns. In a large cohort, evenly spaced landmarks span it.
@@ -82,4 +82,4 @@ struct Factors {
     }
 };
 
-} // namespace miracle::prior
+} // namespace miracle::detail

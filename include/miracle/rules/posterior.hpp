@@ -2,11 +2,11 @@
 
 #include <miracle/core/statistics/family.hpp>
 #include <miracle/ontology/site_sets.hpp>
-#include <miracle/prior/mixture.hpp>
+#include <miracle/rules/mixture.hpp>
 
 #include <queue>
 
-namespace miracle::prior {
+namespace miracle::detail {
 
 /// log mean exp(x)
 inline double log_mean_exp(Values x) {
@@ -175,4 +175,4 @@ private:
     std::vector<bool> is_free_;
 };
 
-} // namespace miracle::prior
+} // namespace miracle::detail

@@ -4,7 +4,7 @@
 
 #include <array>
 
-namespace miracle::prior {
+namespace miracle::detail {
 
 /// A prior on a site's true z in all tasks: a mixture of no effect and of normals, over patterns and scales.
 /// The patterns are "in one task", "independent in each", "equal in all" and "as the data's own covariance".
@@ -108,4 +108,4 @@ private:
     std::vector<Pattern> patterns_;
 };
 
-} // namespace miracle::prior
+} // namespace miracle::detail
