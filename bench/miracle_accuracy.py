@@ -1,21 +1,20 @@
 #!/usr/bin/env python3
 """MIRACLE's accuracy with default settings: simulated signals, real cohorts, what each part adds, and other studies."""
 
-import gzip
 import random
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from studies import Bench, Result, main, read_table, write_table
+from studies import Bench, Result, main, read_table
 
 BLOOD = ["charge", "crohn", "fragilex", "kabuki", "parkinson", "sotos"]
 LUPUS = ["lupus_children", "lupus_adults"]
 SIMULATED = ["disease1", "disease2", "disease3", "disease4"]
 SIGNALS = ["coherent", "mixed", "sparse", "dense", "subtypes"]
 ARRAYS = dict.fromkeys([*LUPUS, "p53", "bcr_abl"], "genes") | {"saliva": "saliva", "bipolar": "hm27"}
-PARTS = "random_ontology,single_task,no_decoder,untrained"
+PARTS = "random_ontology,single_task,no_decoder,untrained,no_masking,no_site_rule"
 
 
 def cohorts(directory: Path, names: list[str], suffix: str = "", part: str = "") -> list[Any]:
@@ -66,25 +65,31 @@ def signals(bench: Bench) -> Iterator[Result]:
         yield f"`{signal}`", f"{summary(tasks)}; Brier {fmean(t['brier'] for t in tasks):.3f}; {unjudged} NA of 2,700"
 
 
+def over_seeds(bench: Bench, *arguments: Any) -> list[list[Any]]:
+    """By task, then by seed."""
+    runs = [cross_validate(bench, *arguments, "--repeats", 1, seed=seed) for seed in range(3)]
+    return [list(task) for task in zip(*runs, strict=True)]
+
+
 def cohorts_alone(bench: Bench) -> Iterator[Result]:
-    for name in ("ra", "p53", "bcr_abl", *LUPUS, "saliva"):
-        yield f"`{name}`", summary(cross_validate(bench, *real(bench, [name])))
-    for options in ("--group slide", "--group slide --adjust slide"):
-        yield f"`ra {options}`", summary(cross_validate(bench, *real(bench, ["ra"]), *options.split()))
+    for name in ("ra", "p53", "bcr_abl", *LUPUS, "saliva", "colon", "bipolar", *BLOOD):
+        yield f"`{name}`", summary(over_seeds(bench, *real(bench, [name]))[0])
+    options = "--group slide --adjust slide"
+    yield f"`ra {options}`", summary(over_seeds(bench, *real(bench, ["ra"]), *options.split())[0])
 
 
 def blood(bench: Bench) -> Iterator[Result]:
-    tasks = cross_validate(bench, *real(bench, BLOOD))
-    yield "The six blood cohorts, mean", summary(tasks)
+    tasks = over_seeds(bench, *real(bench, BLOOD))
+    yield "The six blood cohorts, mean", summary([run for task in tasks for run in task])
     for name, task in zip(BLOOD, tasks, strict=True):
-        yield f"`{name}`", f"{summary([task])}; Brier {task['brier']:.3f}"
+        yield f"`{name}` among them", summary(task)
 
 
 def parts(bench: Bench) -> Iterator[Result]:
     for signal in SIGNALS:
         methods = ["--repeats", 1, "--baselines", f"ridge,elastic_net,{PARTS}"]
         yield f"`{signal}`", summary(cross_validate(bench, *simulated(bench, signal), *methods))
-    for name, names in (("Blood", BLOOD), ("Both lupus studies", LUPUS)):
+    for name, names in (("Blood", BLOOD), ("`ra`", ["ra"])):
         yield name, summary(cross_validate(bench, *real(bench, names), "--repeats", 1, "--baselines", PARTS))
 
 
@@ -143,41 +148,12 @@ def anchored(bench: Bench) -> Iterator[Result]:
         )
 
 
-def reconstruction(bench: Bench) -> Iterator[Result]:
-    import numpy as np  # only this study needs it
-
-    _, name, betas, sheet = cohorts(bench.data / "cohorts", LUPUS[:1], ".gz")
-    with gzip.open(betas, "rt") as file:
-        header, *rows = [line.split() for line in file]
-    rows = sorted(row for row in rows if len(set(row[1:])) > 20)  # a few are constant, or nearly
-    x = np.array([row[1:] for row in rows], dtype=float)
-    draw: Any = np.random.default_rng(bench.seed)
-    is_new, is_hidden = draw.random(x.shape[1]) < 0.25, draw.random(x.shape[0]) < 0.2
-    new = set(np.array(header[1:])[is_new])
-    kept = write_table(bench.scratch / "s.tsv", [row for row in read_table(sheet) if row["sample"] not in new])
-    model = train(bench, "--cohort", name, betas, kept, *ontology(bench, "genes"))
-    shown = [header, *(row for row, hide in zip(rows, is_hidden, strict=True) if not hide)]
-    (bench.scratch / "b.tsv").write_text("".join("\t".join(row) + "\n" for row in shown))
-    bench.call("miracle", "reconstruct", *model, "--betas", bench.scratch / "b.tsv", "--out", bench.scratch / "r.tsv")
-    by_probe = {row.pop("probe"): list(row.values()) for row in read_table(bench.scratch / "r.tsv")}
-    restored = np.array([by_probe[row[0]] for row in rows], dtype=float)
-
-    centre = x[:, ~is_new].mean(axis=1, keepdims=True)
-    axes = np.linalg.svd(x[:, ~is_new] - centre, full_matrices=False)[0][:, :10]
-    by_components = centre + axes @ np.linalg.lstsq(axes[~is_hidden], (x - centre)[~is_hidden], rcond=None)[0]
-    cells = np.ix_(is_hidden, is_new)
-    ours, theirs = (
-        1 - ((x - y)[cells] ** 2).sum() / ((x - centre)[cells] ** 2).sum() for y in (restored, by_components)
-    )
-    yield "Variance of hidden probes restored", f"MIRACLE {ours:.3f}; ten principal components {theirs:.3f}"
-
-
 def weightings(bench: Bench) -> Iterator[Result]:
-    data = [*real(bench, BLOOD), "--baselines", "none"]
+    data = [*real(bench, BLOOD), "--baselines", "none", "--repeats", 1]
     for name in ("uniform", "pwinval", "rw", "groupdro", "gradnorm", "mgda"):
         yield (
-            f"Blood, `--start informed`, `{name}`",
-            summary(cross_validate(bench, *data, "--start", "informed", "--weighting", name)),
+            f"Blood, `{name}`",
+            summary(cross_validate(bench, *data, "--weighting", name)),
         )
     literal = "--start random --activation relu --hidden 32 --dropout 0 --decay 0 --drop-unannotated --ensemble 1"
     yield (
@@ -188,4 +164,4 @@ def weightings(bench: Bench) -> Iterator[Result]:
 
 if __name__ == "__main__":
     accuracy = [signals, cohorts_alone, blood, noise, parts, weightings]
-    main(__doc__, [*accuracy, foreign_controls, shifted_arrays, anchored, reconstruction])
+    main(__doc__, [*accuracy, foreign_controls, shifted_arrays, anchored])

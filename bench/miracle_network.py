@@ -76,6 +76,39 @@ def nonlinear(bench: Bench) -> Iterator[Result]:
         yield f"`{kind}`", f"{fmean(found):.3f} (lowest {min(found):.3f})"
 
 
+def invented(bench: Bench) -> Iterator[Result]:
+    """Kinds of signal that had no part in the design, each beside the AUROC of its true rule."""
+
+    def threshold(people: Any) -> tuple[Any, Any]:
+        """Any two of five pathways are high."""
+        liability = np.sort(people.activity[:5], axis=0)[-2]
+        return people.labels(liability), liability
+
+    def decoupled(people: Any) -> tuple[Any, Any]:
+        """Three pathways move together in controls, and each by itself in cases."""
+        labels = np.arange(people.activity.shape[1]) % 2
+        common = people.activity[0].copy()
+        people.activity[:3] = np.where(labels, people.activity[3:6], 0.9 * common + 0.44 * people.activity[3:6])
+        people.activity[3:6] = people.rng.normal(size=(3, len(labels)))
+        return labels, people.activity[:3].var(axis=0)
+
+    def flipped_sites(people: Any) -> tuple[Any, Any]:
+        """Twenty sites outside any module differ in cases, one way or the other by the sign of a factor."""
+        labels = np.arange(people.activity.shape[1]) % 2
+        sites, side = people.rng.choice(len(people.noise), 20, replace=False), np.sign(people.factors[0])
+        people.noise[sites] += 1.0 * labels * side
+        return labels, people.noise[sites].sum(axis=0) * side
+
+    for kind in (threshold, decoupled, flipped_sites):
+        found, best = [], []
+        for seed in range(SEEDS):
+            people = designs(bench).Population(bench.seed + seed, 800)
+            labels, truth = kind(people)
+            found.append(test_auroc(bench, *frames(bench, people.betas(), labels)))
+            best.append((truth[labels == 1][:, None] > truth[labels == 0]).mean())
+        yield f"`{kind.__name__}`", f"{fmean(found):.3f}; true rule {fmean(best):.3f}"
+
+
 def stratified_folds(labels: Frame, draw: Any) -> Any:
     order = draw.permutation(len(labels))
     order = order[np.argsort(labels.to_numpy()[order], kind="stable")]
@@ -179,7 +212,7 @@ def random_ontology(bench: Bench) -> list[Any]:
 
 
 def ablations(bench: Bench) -> Iterator[Result]:
-    options = {"whole": []} | {name: words.split() for name, words in ABLATIONS.items()}
+    options: dict[str, list[Any]] = {"whole": []} | {name: words.split() for name, words in ABLATIONS.items()}
     for kind in designs(bench).KINDS:
         data = frames(bench, *designs(bench).draw(kind, bench.seed)[:2])
         runs = options | {"random ontology": random_ontology(bench)}
@@ -202,4 +235,4 @@ def unlabelled(bench: Bench) -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    main(__doc__, [nonlinear, classes, restoration, ages, ablations, unlabelled])
+    main(__doc__, [nonlinear, invented, classes, restoration, ages, ablations, unlabelled])

@@ -125,7 +125,7 @@ TEST_CASE_METHOD(Planted, "a confounder is named, and adjusting takes it out", "
         const bool second = random.uniform() < 0.1 + 0.8 * study[0].labels[i];
         batch.categories.emplace_back(second ? "b" : "a");
         noise.numbers.push_back(random.normal());
-        values.row(i).head(40).array() += second ? 0.04 : 0;
+        values.row(i).head(40).array() += second ? 0.02 : 0;
     }
     replace_values(study[0], values);
     const CvOptions cv{.repeats = 1, .columns = {{batch, noise}}};

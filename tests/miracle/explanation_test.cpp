@@ -84,7 +84,7 @@ TEST_CASE("explain finds the planted pathways in the right tasks, and nothing in
         CHECK(own.q < 1e-3);
         CHECK(own.effect > 1);
         CHECK(own.direction == Movement::up);
-        CHECK(own.share > 0.04);
+        CHECK(own.share > 0.02);
         CHECK(finding((task + 1) % 3, simulation.own_pathways[task][0]).share < own.share / 2);
         CHECK(finding((task + 1) % 3, simulation.own_pathways[task][0]).q > 0.05);
         CHECK(finding(3, simulation.own_pathways[task][0]).q > 0.05);

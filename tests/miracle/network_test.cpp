@@ -52,10 +52,10 @@ TEST_CASE("training on masked samples teaches the encoder clusters that normal n
     const auto error = [&](int epochs) {
         const Model<float> model =
             fit_any({draw(1)}, people.knowledge, {.stages = {{{epochs, 1e-3}, {0, 1}, {0, 1}}}}).model;
-        return (reconstruct(model, test.betas).values - reconstruct(model, thinned(test, 0.015).betas).values)
+        return (reconstruct(model, test.betas).values - reconstruct(model, thinned(test, 0.02).betas).values)
             .squaredNorm();
     };
-    CHECK(error(30) < 0.99 * error(0));
+    CHECK(error(50) < 0.99 * error(0));
 }
 
 TEST_CASE("the paper's literal model learns by itself", "[network]") {

@@ -261,3 +261,10 @@ TEST_CASE("input past the limits is refused", "[readers]") {
     CHECK_THROWS_WITH(io::read_betas(scratch.write("wide", wide + "\n" + wide)),
                       mentions("more columns than the limit"));
 }
+
+TEST_CASE("samples are kept when only some of their ids end in AVG_Beta", "[readers]") {
+    const Scratch scratch;
+    const auto path =
+        scratch.write("betas.tsv", "probe\tGSM1\tA.AVG_Beta\tA.Score\tMAPINFO\ncg001\t0.1\t0.2\t0.5\t77\n");
+    CHECK(io::read_betas(path).samples() == Names{"GSM1", "A.AVG_Beta"});
+}

@@ -7,7 +7,7 @@ TEST_CASE("the defaults find every kind of signal beneath the factors", "[rules]
                                                                  {Signal::dense, 0.63},
                                                                  {Signal::subtypes, 0.85}}));
     const Realistic data(signal);
-    const Model<float> model = data.trained();
+    const Model<float> model = fit_any(data.simulation.cohorts, data.knowledge, {}).model;
     for (const CohortEvaluation& found : evaluate(model, data.simulation.test_cohorts)) {
         CHECK(found.scores.auroc > least);
         CHECK(found.unjudged <= 1);
@@ -48,21 +48,23 @@ TEST_CASE("outliers at some sites, or anywhere in a pathway, are found by their 
 
 TEST_CASE("a trait that is linear in the sites on a logarithmic scale gets that link", "[rules]") {
     const Active people;
-    const bool is_curved = GENERATE(false, true);
-    const auto draw = [&](std::uint64_t seed) {
-        Cohort cohort =
-            people.draw(200, seed, [&](const auto& a) { return is_curved ? std::exp(a[0]) : 5 + a[0]; });
-        cohort.loss = SquaredError{};
-        return cohort;
-    };
     // Untrained, so that the classifier cannot bend in the link's place.
-    const Model<float> model =
-        fit_any({draw(1)}, people.knowledge, {.stages = {{{0, 1}, {0, 1}, {0, 1}}}}).model;
-    const Cohort test = draw(2);
-    CHECK(model.predict(test.betas).values.minCoeff() >= 0);
-    CHECK(scores_on(model, test).mae < (is_curved ? 0.35 : 0.2)); // a line errs by 0.7 on the curved one
-    CHECK_THROWS_WITH(model.predict(test.betas, {.controls = {0, 1, 2}}),
-                      mentions("only a task of cases and controls"));
+    const auto error = [&](double (*trait)(double)) {
+        auto cohorts = each_of(sequence(2), [&](Index seed) {
+            return people.draw(200, seed, [&](const auto& a) { return trait(a[0]); });
+        });
+        for (Cohort& cohort : cohorts) cohort.loss = SquaredError{};
+        const Model<float> model =
+            fit_any({cohorts[0]}, people.knowledge, {.stages = {{{0, 1}, {0, 1}, {0, 1}}}}).model;
+        CHECK((trait(-9) < 0 || model.predict(cohorts[1].betas).values.minCoeff() >= 0));
+        CHECK_THROWS_WITH(model.predict(cohorts[1].betas, {.controls = {0, 1, 2}}),
+                          mentions("only a task of cases and controls"));
+        return scores_on(model, cohorts[1]).mae;
+    };
+    // A trait with negative values gets no link.
+    CHECK(error([](double a) { return std::exp(a); }) <
+          0.8 * error([](double a) { return std::exp(a) - 1; }));
+    CHECK(error([](double a) { return 5 + a; }) < 1.05 * error([](double a) { return a; }));
 
     const TraitLink horvath{20, 1, true};
     CHECK((horvath(3) - 20) / 21 == Approx(std::log(4.0 / 21)));

@@ -176,7 +176,7 @@ TEST_CASE_METHOD(Planted, "a warm training step allocates nothing", "[training]"
     const auto all = each_of(samples, [](const detail::EncodedSample& sample) { return &sample; });
     const std::vector<detail::EncodedStream> streams{{&label, all}, {nullptr, all}};
     auto network = detail::NodeNetwork<float>::untrained(4, {}, {3}, random);
-    detail::NodeTrainee<float> of_default(network, streams, 0, options);
+    detail::NodeTrainee<float> of_default(network, streams, 0, Eigen::VectorXf::Ones(4), options);
 
     detail::TrainingStep<float> trainer(GENERATE(false, true) ? static_cast<detail::Trainee<float>&>(of_paper)
                                                               : of_default,

@@ -68,7 +68,14 @@ class Docs(ProgramTest):
         self.write("new.tsv.gz", [["probe", "S16", "S17"], *[row[:3] for row in ra[1:]]])
         self.write("controls.txt", [[sample] for sample in other[0][1:21:2]])
 
+        self.write(
+            "manifest_hg38.tsv", [["probe", "chr", "position"], *[[r[0], 1, 9 * k + 9] for k, r in enumerate(ra[1:])]]
+        )
+        calls = [(9 * k + 8, round(20 * float(row[2]))) for k, row in enumerate(ra[1:])]
+        self.write("S18.bedmethyl", [["chr1", at, at + 1, ".", 20, "+", at, at + 1, 0, 20, 5 * m] for at, m in calls])
+
         self.walk_through("docs/miracle.md")
+        self.assertGreater(float(read_table(self.dir / "reads.tsv")[0]["ra"]), 0.5)
         self.assertEqual(
             {row["task"] for row in read_table(self.dir / "findings/pathways.tsv")}, {"ra", "sle", "shared"}
         )

@@ -64,12 +64,21 @@ public:
         return std::sqrt(lasting_variance(variance, left(sites_), left(degrees_)) / variance);
     }
 
-    /// The factor that brings a component down to the mean size of the noise's.
+    /// The factor that brings a component down to the mean size of the noise's, or to
+    /// constants::trimmed_variance.
     double trimming(Index k) const {
-        return std::sqrt(std::min(1.0, noise() * left(std::max(sites_, degrees_)) / spectrum_.values[k]));
+        return std::sqrt(
+            std::min(1.0, noise() * left(degrees_) * (bulk() + surplus() * sites_) / spectrum_.values[k]));
+    }
+
+    /// What a trimmed component that is spread evenly over the sites adds to the variance of some, for each.
+    double surplus() const {
+        return above_ > 0 ? std::max(0.0, constants::trimmed_variance - bulk()) / sites_ : 0;
     }
 
 private:
+    /// The mean variance of the noise's components, over a site's.
+    double bulk() const { return std::max(1.0, left(sites_) / left(degrees_)); }
     double left(double count) const { return std::max(1.0, count - static_cast<double>(above_)); }
 
     /// A site's variance beside the components above the noise.

@@ -14,6 +14,9 @@ inline constexpr Index most_pathway_nodes = 48;
 /// few pass a small margin by chance.
 inline constexpr double free_node_margin = 1.02;
 inline constexpr double pathway_node_margin = 1.5;
+/// While pathways are sought, a component keeps at least this variance, over a site's. One that lies in a
+/// pathway then still passes the margin, even if the samples outnumber the sites.
+inline constexpr double trimmed_variance = 6;
 /// A site's noise has a prior worth this many samples, at half the variance of a scaled site.
 inline constexpr double noise_prior_samples = 2;
 
@@ -66,9 +69,10 @@ inline constexpr Index encoder_units = 32;
 inline constexpr Index classifier_units = 32;
 /// An epoch shows the samples again until it has shown this many, so that a small study gets enough steps.
 inline constexpr Index least_epoch_samples = 1280;
-/// What multiplies the nodes' mean squared error. With less, the encoder becomes a classifier without a
-/// penalty.
+/// A node's squared error counts as its loadings' squares do, by this much on average,
 inline constexpr double reconstruction_scale = 10;
+/// and by this much more. Without that, the encoder could turn a weak node into a classifier with no penalty.
+inline constexpr float least_node_weight = 1;
 /// The stages' rates are the paper's, for a million weights. A few thousand can move this much faster.
 inline constexpr double rate_factor = 10;
 /// Times the decay, in log likelihood: the weight of Σ log(floor² + ‖a node's outgoing weights‖²),

@@ -114,9 +114,14 @@ private:
         const double shallowness = std::clamp(1 - spread / expected, 1e-3, 1.0);
         if (profile_.is_sequenced && shallowness < far_shallower) return {};
         depths.resize(sites.size(), static_cast<float>(1 / shallowness));
-        return Observations::of_reads(
-            sites, Eigen::Map<Eigen::MatrixXf>(values.data(), 1, std::ssize(values)),
-            Eigen::Map<Eigen::VectorXf>(depths.data(), std::ssize(depths)), profile_);
+        Observations found =
+            Observations::of_reads(sites, Eigen::Map<Eigen::MatrixXf>(values.data(), 1, std::ssize(values)),
+                                   Eigen::Map<Eigen::VectorXf>(depths.data(), std::ssize(depths)), profile_);
+        const Scaling<float>& scaling = feed_.scaling();
+        const Eigen::VectorXf covariates = feed_.design().row(sample).cast<float>();
+        for (Index j = 0; j < found.values.cols() && covariates.size() > 0; ++j)
+            found.values(j) -= scaling.slopes.row(sites[j]).dot(covariates) * scaling.factor[sites[j]];
+        return found;
     }
 
     const Feed<float>& feed_;

@@ -19,13 +19,13 @@ struct PathwayNode {
 
 /// Finds the pathways that get a node, the strongest first, and takes each one's part out before the next.
 /// A strong pathway is a principal component of all the sites too. So the components are not removed, but
-/// trimmed to the size of the noise's (Ćevid, Bühlmann and Meinshausen 2020), which leaves little of one that
+/// trimmed (Ćevid, Bühlmann and Meinshausen 2020), which leaves little of one that
 /// is spread over the array and much of one that lies in a pathway.
 class PathwaySearch {
 public:
     PathwaySearch(const SiteMatrix& x, const Components& components, const SiteSets& sets,
                   const Execution& execution)
-        : execution_(execution) {
+        : execution_(execution), surplus_(components.surplus()) {
         std::vector<int> column_of(x.sites(), -1);
         for (const auto& sites : sets.pathways)
             for (const int site : sites) column_of[site] = 0;
@@ -128,7 +128,8 @@ private:
             basis.push_back(next.normalized());
         }
         const Spectrum spectrum(projected);
-        found.of_component = spectrum.values[0] / rows;
+        found.of_component = spectrum.values[0] / rows - surplus_ * found.sites;
+        found.of_sum -= surplus_ * found.sites;
         found.component.setZero(residuals_.rows());
         for (Index k = 0; k < std::ssize(basis); ++k)
             found.component += static_cast<float>(spectrum.vectors(k, 0)) * basis[k];
@@ -188,6 +189,7 @@ private:
     }
 
     Execution execution_;
+    double surplus_;
     Indices sites_;          ///< those in any pathway
     CodedColumns residuals_; ///< rows × those
     Eigen::VectorXf spreads_;

@@ -55,7 +55,7 @@ inline Indices sampled_tiles(Index sites, Index most = 256) {
 /// function does: a level far beyond the training samples' is the laboratory's, and not the person's.
 inline double usual_part(double value, double low, double high, double margin) {
     const double edge = std::clamp(value, low - margin, high + margin);
-    return edge * std::max(0.0, 1 - std::abs(value - edge) / (high - low + 2 * margin));
+    return edge * std::max(0.0, 1 - std::abs(value - edge) / ((high - low) / 2 + margin + 1e-12));
 }
 
 /// Each of these samples' levels, from a weighted regression of its logits on the scaling's means. It uses
@@ -65,7 +65,7 @@ Reading levelled_reading(const Execution& execution, const Betas& betas, const I
                          const std::vector<int>& probes, const Scaling<T>& scaling) {
     // Where the means hardly differ the stretch cannot be seen, and a N(1, 0.2²) prior holds it.
     constexpr double stretch_precision = 25;
-    constexpr double doubt = 3; // standard errors of a level, which few sites show badly
+    constexpr double errors = 3; // standard ones, by which a level from few sites may miss that from all
     Indices sites;
     for (const Index first : sampled_tiles(std::ssize(probes)))
         for (Index site = first; site < std::min(first + tile_rows, std::ssize(probes)); ++site)
@@ -90,6 +90,8 @@ Reading levelled_reading(const Execution& execution, const Betas& betas, const I
     Eigen::MatrixXd sums = Eigen::MatrixXd::Zero(5, std::ssize(samples));
     for (const Eigen::MatrixXd& tile : by_tile) sums += tile;
 
+    double all_weights = 0;
+    for (const Index site : sites) all_weights += std::pow<double>(scaling.factor[site], 2);
     Reading reading{true, std::vector<Level>(betas.sample_count())};
     for (Index i = 0; i < sums.cols(); ++i) {
         if (sums(0, i) == 0) continue;
@@ -99,6 +101,7 @@ Reading levelled_reading(const Execution& execution, const Betas& betas, const I
         double stretch = std::clamp(1 + (sums(4, i) - centre * sums(3, i)) / information, 0.5, 2.0);
         double kept_shift = 0;
         if (const auto& usual = scaling.usual_levels) {
+            const double doubt = errors * std::sqrt(std::max(0.0, 1 - sums(0, i) / all_weights));
             kept_shift =
                 usual_part(shift, usual->least_shift, usual->most_shift, doubt / std::sqrt(sums(0, i)));
             stretch /= 1 + usual_part(stretch - 1, usual->least_stretch - 1, usual->most_stretch - 1,

@@ -128,9 +128,12 @@ private:
             return std::ranges::any_of(words, [&](auto word) { return key.find(word) != std::string::npos; });
         };
         const Index single = table_.find({"betavalue"});
-        const bool is_marked = std::ranges::any_of(
-            header, [](const auto& heading) { return heading_key(heading).ends_with("avgbeta"); });
         const std::vector<Names> rows = table_.peek(20);
+        const std::vector<bool> is_beside = beside_marked_betas(rows);
+        // The suffix is a part of the ids if only some of the samples have it.
+        bool is_marked = true;
+        for (Index c = 0; c < table_.width(); ++c)
+            is_marked = is_marked && (c == id_column_ || is_beside[c] || is_marked_beta(header[c]));
         Names skipped;
         bool has_signals = false;
         is_beta_.resize(header.size());
@@ -141,8 +144,8 @@ private:
                                    key.ends_with("methylated");
             const bool is_other = is_signal || is_text(rows, c) ||
 
-                                  mentions(key, {"detection", "pval", "detp"}) ||
-                                  (is_marked && !key.ends_with("avgbeta")) || (single >= 0 && c != single);
+                                  mentions(key, {"detection", "pval", "detp"}) || is_beside[c] ||
+                                  (single >= 0 && c != single);
             has_signals = has_signals || is_signal;
             is_beta_[c] = is_other ? 0 : 1;
             if (is_other) skipped.push_back(header[c]);
@@ -155,6 +158,33 @@ private:
         if (!skipped.empty())
             note(options_.notes, table_.path().string(),
                  ": skipped columns that are not samples: ", examples(skipped));
+    }
+
+    static bool is_marked_beta(const std::string& heading) {
+        return heading_key(heading).ends_with("avgbeta");
+    }
+
+    /// Where some columns end in AVG_Beta, those that belong to their samples or hold no betas.
+    std::vector<bool> beside_marked_betas(const std::vector<Names>& rows) const {
+        const Names& header = table_.header();
+        Names marked;
+        for (const auto& heading : header)
+            if (is_marked_beta(heading)) marked.push_back(heading.substr(0, lower(heading).rfind("avg")));
+        std::vector<bool> is_beside(header.size());
+        for (Index c = 0; c < table_.width() && !marked.empty(); ++c) {
+            bool has_fraction = false;
+            bool has_other = false;
+            for (const Names& row : rows) {
+                if (c >= std::ssize(row) || spells_missing(row[c])) continue;
+                const double value = parse_with_either_mark(row[c]).value_or(-1);
+                has_fraction = has_fraction || (value > 0 && value < 1);
+                has_other = has_other || value < 0 || value > 1;
+            }
+            const auto is_its_sample = [&](const std::string& start) { return header[c].starts_with(start); };
+            is_beside[c] = !is_marked_beta(header[c]) &&
+                           (!has_fraction || has_other || std::ranges::any_of(marked, is_its_sample));
+        }
+        return is_beside;
     }
 
     static std::string without_beta_suffix(const std::string& heading) {

@@ -185,6 +185,11 @@ private:
               input(request.input(task, model.ontology->sites, head.scaling, head.controls)),
               reader(model.decoder->loadings, head.profile, head.rules), execution_(request.execution()) {
             if (!request.is_anchored()) return;
+            for (const Indices* some : {&request.samples, &request.controls})
+                for (const Index sample : *some)
+                    if (!head.profile.is_sequenced && is_sequenced(request.betas, sample))
+                        fail("sample '", request.betas.samples()[sample],
+                             "' comes from sequencing, which controls cannot anchor");
             Eigen::VectorXd scores(request.controls.size());
             Eigen::VectorXd errors(request.controls.size());
             for_samples(request.controls, [&](const Sample& one) {

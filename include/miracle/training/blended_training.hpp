@@ -271,10 +271,12 @@ private:
             model_->networks.push_back(
                 NodeNetwork<T>::untrained(model_->decoder->nodes(), options_.architecture, outputs, own));
         }
+        const Eigen::VectorXf sizes = model_->decoder->loadings.rowwise().norm();
         std::deque<NodeTrainee<T>> trainees;
         std::vector<Trainee<T>*> all;
         for (Index n = 0; n < count; ++n)
-            all.push_back(&trainees.emplace_back(model_->networks[n], streams, n % set_.folds, options_));
+            all.push_back(
+                &trainees.emplace_back(model_->networks[n], streams, n % set_.folds, sizes, options_));
         ProgressMeter meter(progress, options_.total_epochs() + 1);
         std::vector<EpochRecord> history =
             StagedTraining<T>(all, options_, weighting, random.fork(~0ULL), [&](double done) {

@@ -23,10 +23,10 @@ struct EncodedStream {
 template <class T>
 class NodeTrainee : public Trainee<T> {
 public:
-    /// The last stream has no label.
+    /// The last stream has no label. `sizes` are the lengths of the nodes' loadings.
     NodeTrainee(NodeNetwork<T>& network, const std::vector<EncodedStream>& streams, Index fold,
-                const FitOptions& options)
-        : network_(network), streams_(streams), options_(options) {
+                const Eigen::VectorXf& sizes, const FitOptions& options)
+        : network_(network), streams_(streams), options_(options), sizes_(sizes) {
         for (Index s = 0; s < std::ssize(streams); ++s) {
             const Label* const label = streams[s].label;
             Split& split =
@@ -36,6 +36,10 @@ public:
             labels_.push_back(label->rows(split.kept));
             network.heads[s].bias.values() = label->neutral().template cast<T>();
         }
+        sizes_ *= static_cast<float>(
+                      std::sqrt(constants::reconstruction_scale * static_cast<double>(sizes.size()))) /
+                  (sizes_.norm() + 1e-20F);
+        sizes_ = (sizes_.array().square() + constants::least_node_weight).sqrt();
         batch_.reserve(options.batch);
     }
 
@@ -205,20 +209,21 @@ private:
         return network_.features(tape, z);
     }
 
-    /// The decoder is linear, so its error at all the sites, hidden or not, is that at the nodes of the whole
-    /// sample, up to a constant. Each node counts alike.
+    /// The decoder is linear, so its squared error at all the sites, hidden or not, is up to a constant that
+    /// at the whole sample's nodes, each times the size of its loadings.
     Var<T> error_of(Tape<T>& tape, Var<T> z, const std::vector<Copy>& copies) const {
-        const Var<T> e = mean_square(
-            tape, difference(tape, z, gathered(tape, copies, [](const EncodedSample& one, Index) -> auto& {
-                                 return one.copies[0].nodes;
-                             })));
-        return weighted_sum(tape, std::array{Term<T>{e, constants::reconstruction_scale}});
+        const Var<T> whole = gathered(
+            tape, copies, [](const EncodedSample& one, Index) -> auto& { return one.copies[0].nodes; });
+        const Var<T> sizes =
+            gathered(tape, copies, [this](const EncodedSample&, Index) -> auto& { return sizes_; });
+        return mean_square(tape, multiply(tape, sizes, difference(tape, z, whole)));
     }
 
     NodeNetwork<T>& network_;
     const std::vector<EncodedStream>& streams_;
     const FitOptions& options_;
 
+    Eigen::VectorXf sizes_;
     std::vector<Split> splits_; ///< by stream
     std::vector<Label> labels_; ///< by task, of the kept samples
     std::vector<Copy> batch_;

@@ -65,9 +65,9 @@ private:
         plateaus_.assign(trainers_.size(), ReduceOnPlateau(options_.plateau));
         if (history_.empty()) validate(); // otherwise the last stage did
         bests_ = contenders(stage);
-        // Untrained classifiers do not compete: they would score every sample the same.
+        // Untrained weights do not compete.
         for (Best& best : bests_)
-            if (!history_.empty() || best.judge == reconstruction) keep_if_better(best);
+            if (!history_.empty()) keep_if_better(best);
     }
 
     void complete_stage() {
