@@ -7,6 +7,7 @@ TEST_CASE("the encoder is the Gaussian conditional, whatever is missing", "[auto
     SiteProfile profile;
     profile.spread = profile.noise = random_matrix<float>(600, 1, random).array().abs() + 0.5F;
     Observations observed{sequence(590), random_matrix<float>(3, 590, random)};
+    profile.beta_mean = profile.beta_slope = Eigen::VectorXf::Constant(600, 0.01F);
     if (GENERATE(false, true)) observed.errors = Eigen::VectorXf::LinSpaced(590, 0, 2);
     observed.values.row(1).head(50).setZero();
     observed.values.row(2).tail(580).setZero();
@@ -108,6 +109,34 @@ TEST_CASE("a sample with few probes, or with reads, gets a calibrated answer", "
     CHECK(auroc(as_values(chances), test.labels) > least);
     CHECK(fit_line(CrossEntropy{}, {test.labels}, chances.unaryExpr(&logit)).slope ==
           Approx(1.1).margin(0.45));
+}
+
+TEST_CASE("reads that do not follow the sites are not judged, and a few say little", "[autoencoder]") {
+    const Active people;
+    const auto is_case = [](const auto& a) { return a[Active::pathways] > 0; };
+    const Model<float> model = fit_any({people.draw(100, 1, is_case)}, people.knowledge, {}).model;
+    const Cohort test = people.draw(50, 2, is_case);
+    const Eigen::MatrixXd reads = values_of(thinned(test, 0.1, true).betas);
+    for (const double filler : {0.0, 1.0}) { // in the place of each site without a read
+        const Eigen::MatrixXd filled =
+            reads.unaryExpr([=](double beta) { return is_missing(beta) ? filler : beta; });
+        CHECK(std::ranges::all_of(
+            column(model.predict(Betas::view(filled, test.betas.samples(), people.probes)).values, 0),
+            is_missing));
+    }
+    const Eigen::MatrixXd zeros = Eigen::MatrixXd::Zero(1, 3);
+    CHECK(model.predict(Betas::view(zeros, {"s"}, take(people.probes, sequence(3)))).values(0) ==
+          Approx(0.5).margin(0.2));
+}
+
+TEST_CASE("a model of a tiny study judges new samples from that study", "[autoencoder]") {
+    const Active people;
+    Index drawn = 0;
+    const auto in_turn = [&](const auto&) { return drawn++ % 2; };
+    const Model<float> model =
+        fit_any({people.draw(GENERATE(6, 10), 1, in_turn)}, people.knowledge, {}).model;
+    CHECK(std::ranges::count_if(column(model.predict(people.draw(50, 2, in_turn).betas).values, 0),
+                                is_missing) <= 5);
 }
 
 TEST_CASE("reconstruction may keep what was measured", "[autoencoder]") {

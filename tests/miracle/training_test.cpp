@@ -19,11 +19,11 @@ TEST_CASE_METHOD(Planted, "every variant learns a disease and a trait", "[traini
     for (double& label : cohorts[1].labels) label = 50 + 10 * label;
     const std::vector<Cohort> whole = cohorts;
     for (Cohort& cohort : cohorts) std::fill_n(cohort.labels.begin(), 16, missing);
-    const Model<float> model = fit_any(cohorts, knowledge,
-                                       {.architecture = {.variant = variant},
-                                        .start = GENERATE(Start::prior, Start::informed),
-                                        .site_rules = false})
-                                   .model;
+    const Start start = GENERATE(Start::prior, Start::informed);
+    const Model<float> model =
+        fit_any(cohorts, knowledge,
+                {.architecture = {.variant = variant}, .start = start, .site_rules = start != Start::prior})
+            .model;
     const auto held_out = [&](Index task) -> Eigen::VectorXd {
         return model.predict(whole[task].betas, {.samples = sequence(16)}).values.col(task);
     };

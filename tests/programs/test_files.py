@@ -34,11 +34,12 @@ class Files(ProgramTest):
         funcge = ["--model", RELEASED / "model.funcge", "--curves", RELEASED / "curves.tsv"]
         runs = {
             "miracle2": ["--model", RELEASED / "model2.miracle", *miracle[2:], "--samples", RELEASED / "samples.tsv"],
+            "miracle3": ["--model", RELEASED / "model3.miracle", *miracle[2:], "--samples", RELEASED / "samples.tsv"],
             "miracle": [*miracle, "--samples", RELEASED / "samples.tsv"],
             "funcge": [*funcge, "--pheno", RELEASED / "pheno.tsv", "--times", 0.5],
         }
         for program, arguments in runs.items():
-            self.call(program.rstrip("2"), "predict", *arguments, "--out", "p.tsv")
+            self.call(program.rstrip("23"), "predict", *arguments, "--out", "p.tsv")
             for found, then in zip(
                 read_table(self.dir / "p.tsv"), read_table(RELEASED / f"{program}.tsv"), strict=True
             ):

@@ -61,7 +61,7 @@ inline constexpr double least_kept_share = 0.02;
 inline constexpr double least_kept_sites = 100;
 inline constexpr double most_kept_share = 0.7;
 /// This share of the copies has one read at each site in the place of its beta.
-inline constexpr double read_share = 0.3;
+inline constexpr double read_share = 0.4;
 
 // The network
 
@@ -72,7 +72,7 @@ inline constexpr Index least_epoch_samples = 1280;
 /// A node's squared error counts as its loadings' squares do, by this much on average,
 inline constexpr double reconstruction_scale = 10;
 /// and by this much more. Without that, the encoder could turn a weak node into a classifier with no penalty.
-inline constexpr float least_node_weight = 1;
+inline constexpr float least_node_weight = 5;
 /// The stages' rates are the paper's, for a million weights. A few thousand can move this much faster.
 inline constexpr double rate_factor = 10;
 /// Times the decay, in log likelihood: the weight of Σ log(floor² + ‖a node's outgoing weights‖²),
@@ -95,8 +95,8 @@ inline constexpr double blend_rate = 1;
 inline constexpr double least_part_spread = 0.1;
 /// The standard deviation of an intercept's normal prior.
 inline constexpr double intercept_spread = 3;
-/// The masked copies are sorted by how much of the score they show, and each of this many groups gets a
-/// blend.
-inline constexpr Index sparse_blends = 4;
+/// The masked copies of each kind are sorted by how much of the score they show, and each of this many groups
+/// gets a blend.
+inline constexpr Index sparse_blends = 3;
 
 } // namespace miracle::constants

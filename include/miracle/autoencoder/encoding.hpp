@@ -84,6 +84,8 @@ public:
         for (Index i = 0; i < samples(); ++i)
             sums[i] = (sums[i] + Eigen::VectorXd(means_.row(i).cast<double>()).squaredNorm()) /
                       std::max(1.0, static_cast<double>(count(i)));
+        for (Index i = 0; i < samples() && observed_.errors.size() > 0; ++i)
+            if (ignores_sites(i)) sums[i] = unfit;
         return sums;
     }
 
@@ -100,6 +102,29 @@ public:
     Index count(Index i) const { return std::ssize(observed_.sites) - std::ssize(gaps_[i]); }
 
 private:
+    static constexpr double unfit = 1e6;
+
+    /// Whether one share of methylated reads at every site fits clearly better than the decoder does, as when
+    /// sites without a read are written as 0, or the positions are of another genome build. Reads are too
+    /// noisy for their error alone to show that.
+    bool ignores_sites(Index i) const {
+        constexpr double clear_t = 3;
+        constexpr double clear_squares = 3; // of betas, which a handful of reads cannot reach
+        const Eigen::VectorXf nodes = means_.row(i);
+        std::vector<double> betas;
+        std::vector<double> misses;
+        for (Index j = 0; j < observed_.values.cols(); ++j) {
+            const Index site = observed_.sites[j];
+            const float x = observed_.values(i, j);
+            if (x == 0) continue;
+            betas.push_back(profile_.beta_mean[site] + profile_.beta_slope[site] * x);
+            misses.push_back(profile_.beta_slope[site] * (x - loadings_.col(site).dot(nodes)));
+        }
+        if (betas.empty()) return false;
+        const Eigen::VectorXd excess = as_vector(misses).cwiseAbs2() - centred(betas).cwiseAbs2();
+        return excess.sum() > std::max(clear_squares, clear_t * centred(as_values(excess)).norm());
+    }
+
     /// Sums over its gaps or over its sites, whichever are fewer.
     Eigen::MatrixXd without_gaps(const Eigen::MatrixXd& information, Index i) const {
         const bool is_sparse = count(i) < std::ssize(gaps_[i]);

@@ -7,12 +7,19 @@ namespace miracle {
 
 /// What held-out reconstruction errors say of a new sample's.
 struct Limit {
-    double median = 1;
+    double median = 1;        ///< of new samples from the training population
     double threshold = 1e300; ///< past this, a sample is unlike any in training
-    double tail = 0;        ///< the share of errors that are as large as e is taken as (median / e)^tail / 2
-    double samples = 1e300; ///< that were held out
+    // Of so many held-out samples, a share of about (knee / e)^tail / 2 had an error as large as e.
+    double samples = 1e300;
+    double knee = 1;
+    double tail = 0;
 
-    static Limit of(std::vector<double> errors) {
+    /// The sites' means and variances came from `scaled` samples, the held-out ones among them. A new sample
+    /// has had no part in those, which makes its squares larger by about (n + 1) / (n − 3), as in Student's
+    /// t.
+    static Limit of(std::vector<double> errors, Index scaled) {
+        const double fresh =
+            static_cast<double>(scaled + 1) / static_cast<double>(std::max<Index>(1, scaled - 3));
         std::ranges::sort(errors);
         const auto count = static_cast<double>(errors.size());
         // A split conformal quantile: a new sample passes the kth of n with a chance of 1 − k / (n + 1).
@@ -22,8 +29,9 @@ struct Limit {
                    1e-9;
         };
         const double pareto = std::log(0.5 / 0.1) / (std::log(quantile(0.9) / quantile(0.5)) + 1e-9);
-        return {quantile(0.5), constants::limit_margin * quantile(1 - constants::conformal_level),
-                std::min(constants::tail_factor * pareto, constants::steepest_tail), count};
+        return {fresh * quantile(0.5),
+                fresh * constants::limit_margin * quantile(1 - constants::conformal_level), count,
+                quantile(0.5), std::min(constants::tail_factor * pareto, constants::steepest_tail)};
     }
 
     /// An error at few sites is noisy, so it is drawn toward the median.
@@ -43,7 +51,7 @@ struct Limit {
         };
         const Eigen::ArrayXd prior = shares(neutral);
         const Eigen::ArrayXd seen =
-            prior * samples * std::min(1.0, std::pow(median / (error + 1e-9), tail) / 2);
+            prior * samples * std::min(1.0, std::pow(knee / (error + 1e-9), tail) / 2);
         return (shares(links) + prior / (static_cast<double>(links.size() - 1) * seen + 1)).log();
     }
 

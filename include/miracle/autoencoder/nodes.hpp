@@ -71,6 +71,7 @@ public:
         }
         Decoder found{regress(dual, rows), each_of(pathways_, &PathwayNode::pathway)};
         std::vector<Eigen::VectorXf> own;
+        own.reserve(pathways_.size());
         for (const PathwayNode& node : pathways_)
             own.push_back(node.loadings.size() > 0
                               ? node.loadings

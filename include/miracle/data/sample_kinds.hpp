@@ -5,7 +5,8 @@
 namespace miracle {
 
 /// Whether a sample's betas are shares of a few reads: it has depths, or most of its values other than 0 are
-/// ratios of small counts. Zeros say nothing, since some pipelines write a failed probe so.
+/// ratios of small counts. Zeros count only if there is nothing else, since some pipelines write a failed
+/// probe so.
 inline bool is_sequenced(const Betas& betas, Index sample) {
     constexpr int most_reads = 16; // such ratios are about 1 in 100 of all values with four decimals
     constexpr Index enough = 200;
@@ -21,13 +22,15 @@ inline bool is_sequenced(const Betas& betas, Index sample) {
     if (betas.depths() != nullptr) return true;
     Index values = 0;
     Index ratios = 0;
+    bool has_zero = false;
     for (Index probe = 0; probe < betas.probe_count() && values < enough; ++probe) {
         const double beta = betas(sample, probe);
+        has_zero = has_zero || beta == 0;
         if (is_missing(beta) || beta == 0) continue;
         ++values;
         ratios += is_ratio[encode_beta(beta)] ? 1 : 0;
     }
-    return 2 * ratios > values;
+    return values > 0 ? 2 * ratios > values : has_zero;
 }
 
 /// Failed arrays: samples with less than half as many betas as the fullest, judged on the first

@@ -59,10 +59,11 @@ inline Json write_head(ArchiveWriter& out, const Head& head) {
     for (const auto& [key, rule] :
          {std::pair("outlier_rule", &head.rules.outliers), {"site_rules", &head.rules.linear}})
         entry[key] = {{"weights", out.array(rule->weights)}, {"offsets", out.array(rule->offsets)}};
-    for (std::size_t k = 0; k < head.blend.stacks.size(); ++k)
-        entry["blend"].push_back({{"known", head.blend.known[k]},
-                                  {"weights", out.array(head.blend.stacks[k].weights)},
-                                  {"intercepts", out.array(head.blend.stacks[k].intercepts)}});
+    for (std::size_t kind = 0; kind < head.blend.knots.size(); ++kind)
+        for (const auto& [known, stack] : head.blend.knots[kind])
+            entry["blend"][kind].push_back({{"known", known},
+                                            {"weights", out.array(stack.weights)},
+                                            {"intercepts", out.array(stack.intercepts)}});
     return entry;
 }
 
@@ -91,12 +92,13 @@ inline Head read_head(const Archive& in, const Json& entry, const std::vector<Ta
     const Index parts = head.blend.shares.size();
     head.rules = {read_rule(entry.at("outlier_rule"), 1),
                   read_rule(entry.at("site_rules"), parts - miracle::detail::SiteRules::first_linear_part)};
-    for (const Json& stack : entry.at("blend")) {
-        head.blend.known.push_back(stack.at("known").get<double>());
-        head.blend.stacks.push_back({read_vector<double>(in, stack.at("weights"), parts),
-                                     read_vector<double>(in, stack.at("intercepts"), outputs)});
+    for (std::size_t kind = 0; kind < head.blend.knots.size(); ++kind) {
+        for (const Json& knot : entry.at("blend").at(kind))
+            head.blend.knots[kind].push_back({knot.at("known").get<double>(),
+                                              {read_vector<double>(in, knot.at("weights"), parts),
+                                               read_vector<double>(in, knot.at("intercepts"), outputs)}});
+        require(!head.blend.knots[kind].empty(), "a task has no blend");
     }
-    require(!head.blend.stacks.empty(), "a task has no blend");
     return head;
 }
 

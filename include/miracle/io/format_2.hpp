@@ -104,9 +104,9 @@ template <class T>
 class Format2Predictor : public PublishedPredictor<T> {
 public:
     /// The file is kept, so that its entries can be saved again as they are.
-    Format2Predictor(const Archive& in, const Json& whole, std::vector<Task> tasks)
+    Format2Predictor(const Archive& in, const Json& whole, const std::vector<Task>& tasks)
         : file_(in), entry_(whole) {
-        this->tasks = std::move(tasks);
+        this->tasks = tasks;
         Ontologies ontologies;
         for (const Json& ontology : whole.at("ontologies")) ontologies.push_back(read_ontology(in, ontology));
         read_published(in, whole, ontologies, *this);

@@ -193,12 +193,12 @@ inline ControlProfile read_controls(const Archive& in, const Json& entry, Index 
 }
 
 inline Json write_limit(const Limit& limit) {
-    return {limit.median, limit.threshold, limit.tail, limit.samples};
+    return {limit.median, limit.threshold, limit.samples, limit.knee, limit.tail};
 }
 
 inline Limit read_limit(const Json& entry) {
-    const auto [median, threshold, tail, samples] = entry.get<std::array<double, 4>>();
-    return {median, threshold, tail, samples};
+    const auto [median, threshold, samples, knee, tail] = entry.get<std::array<double, 5>>();
+    return {median, threshold, samples, knee, tail};
 }
 
 } // namespace miracle::io::detail

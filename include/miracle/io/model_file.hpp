@@ -28,8 +28,7 @@ std::shared_ptr<const miracle::detail::Predictor>
 read_predictor(const Archive& in, const Json& entry, std::vector<Task> tasks, const Ontologies& ontologies,
                const Decoders& decoders) {
     require(!tasks.empty(), "the model is empty");
-    if (entry.contains("ontologies"))
-        return std::make_shared<Format2Predictor<T>>(in, entry, std::move(tasks));
+    if (entry.contains("ontologies")) return std::make_shared<Format2Predictor<T>>(in, entry, tasks);
     if (entry.contains("members")) {
         const auto published = std::make_shared<PublishedPredictor<T>>();
         published->tasks = std::move(tasks);

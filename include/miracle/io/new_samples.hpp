@@ -43,7 +43,7 @@ struct NewSamples {
 namespace detail {
 /// Some pipelines write a failed probe as 0. That shows as zeros at sites that were never near 0 in training.
 template <class T>
-void refuse_zeros_for_gaps(const Model<T>& model, const Betas& betas, const Path& path) {
+void refuse_zeros_for_gaps(const Model<T>& model, const Names& tasks, const Betas& betas, const Path& path) {
     constexpr double far = 6;          // standard deviations
     constexpr Index most_sites = 2000; // of those that the betas have
     const Indices all = positions_in(betas.probes(), model.ontology().sites);
@@ -67,7 +67,8 @@ void refuse_zeros_for_gaps(const Model<T>& model, const Betas& betas, const Path
                  "' has betas of exactly 0 at sites that were far from it in training; write failed probes "
                  "as NA, "
                  "give deep sequencing as coverage files, and give betas, not detection p-values");
-        if (!model.predictors[0]->reads_sequencing())
+        if (std::ranges::any_of(model.groups(tasks),
+                                [](const auto& group) { return !group.predictor->reads_sequencing(); }))
             fail(path.string(), ": sample '", betas.samples()[i],
                  "' comes from shallow sequencing, which this model cannot read; train it again with the "
                  "defaults");
@@ -97,7 +98,7 @@ NewSamples new_samples(const Model<T>& model, const BetaFile& file, const Path& 
     for (const auto& task : tasks.empty() ? model.task_names() : tasks)
         append(wanted, sheet_covariates(model.tasks[model.task_index(task)]));
 
-    detail::refuse_zeros_for_gaps(model, file.betas, betas);
+    detail::refuse_zeros_for_gaps(model, tasks, file.betas, betas);
     NewSamples samples{file.betas, {}};
     if (wanted.empty()) return samples;
 

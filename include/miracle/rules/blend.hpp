@@ -57,11 +57,16 @@ struct Stack {
     }
 };
 
-/// One task's stacks, by how much of the site rules' scores a sample's sites show. The first is for whole
-/// arrays, and the others are fitted to masked copies.
+/// One task's stacks, by how much of the site rules' scores a sample's sites show.
 struct Blend {
-    std::vector<double> known; ///< by stack, descending
-    std::vector<Stack> stacks;
+    struct Knot {
+        double known;
+        Stack stack;
+    };
+
+    /// For arrays, then for reads, each by descending `known`. Both begin with the stack of whole arrays, and
+    /// the others are fitted to masked copies.
+    std::array<std::vector<Knot>, 2> knots;
     Eigen::VectorXd shares; ///< of each part in the first: its weight times its standard deviation
 
     /// From 0 to 1. Without site rules, it is how much of the nodes is known.
@@ -71,17 +76,18 @@ struct Blend {
                                 : 1 - one.spreads.cwiseAbs2().mean();
     }
 
-    /// Interpolated. Below the last stack, the intercepts fade out with what is known.
+    /// Interpolated, and below the last knot toward the neutral scores.
     Stack at(const Evidence& one) const {
-        const double share = known_of(one);
-        if (share >= known.front()) return stacks.front();
-        const auto k =
-            std::ranges::find_if(known, [&](double knot) { return knot <= share; }) - known.begin();
-        if (k == std::ssize(known))
-            return {stacks.back().weights, share / known.back() * stacks.back().intercepts};
-        const double above = (share - known[k]) / (known[k - 1] - known[k]);
-        return {above * stacks[k - 1].weights + (1 - above) * stacks[k].weights,
-                above * stacks[k - 1].intercepts + (1 - above) * stacks[k].intercepts};
+        const std::vector<Knot>& own = knots[one.is_reads ? 1 : 0];
+        const double known = known_of(one);
+        if (known >= own.front().known) return own.front().stack;
+        const auto next = std::ranges::find_if(own, [&](const Knot& knot) { return knot.known <= known; });
+        const Knot& upper = *(next - 1);
+        const Knot lower =
+            next != own.end() ? *next : Knot{0, {0 * upper.stack.weights, 0 * upper.stack.intercepts}};
+        const double above = (known - lower.known) / (upper.known - lower.known);
+        return {above * upper.stack.weights + (1 - above) * lower.stack.weights,
+                above * upper.stack.intercepts + (1 - above) * lower.stack.intercepts};
     }
 };
 
@@ -120,21 +126,24 @@ inline Blend fit_blend(const std::vector<HeldOutCopy>& wholes, const std::vector
                        data.label, data.label.outcome().count())
                 .weights;
 
-    Blend blend{{}, {stack_of(wholes)}, {}};
-    blend.shares = blend.stacks[0].weights.cwiseProduct(Stack::spreads(by_part(wholes)));
+    const Stack of_wholes = stack_of(wholes);
+    Blend blend{{}, of_wholes.weights.cwiseProduct(Stack::spreads(by_part(wholes)))};
     blend.shares /= blend.shares.sum() + 1e-100;
     const auto known_of = [&](const std::vector<HeldOutCopy>& copies) {
         return each_of(copies, [&](const HeldOutCopy& copy) { return blend.known_of(*copy.evidence); });
     };
-    blend.known.push_back(mean(known_of(wholes)));
-    const Indices order = sorted_order(known_of(masked));
-    for (Index k = constants::sparse_blends; k > 0; --k) {
-        const std::vector<HeldOutCopy> some =
-            take(masked, {order.begin() + std::ssize(order) * (k - 1) / constants::sparse_blends,
-                          order.begin() + std::ssize(order) * k / constants::sparse_blends});
-        if (some.empty() || mean(known_of(some)) >= blend.known.back()) continue;
-        blend.known.push_back(mean(known_of(some)));
-        blend.stacks.push_back(stack_of(some));
+    for (const bool of_reads : {false, true}) {
+        std::vector<Blend::Knot>& knots =
+            blend.knots[of_reads ? 1 : 0] = {{mean(known_of(wholes)), of_wholes}};
+        Indices order = sorted_order(known_of(masked));
+        std::erase_if(order, [&](Index k) { return masked[k].evidence->is_reads != of_reads; });
+        for (Index k = constants::sparse_blends; k > 0; --k) {
+            const std::vector<HeldOutCopy> some =
+                take(masked, {order.begin() + std::ssize(order) * (k - 1) / constants::sparse_blends,
+                              order.begin() + std::ssize(order) * k / constants::sparse_blends});
+            if (!some.empty() && mean(known_of(some)) < knots.back().known)
+                knots.push_back({mean(known_of(some)), stack_of(some)});
+        }
     }
     return blend;
 }

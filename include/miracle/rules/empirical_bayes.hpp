@@ -4,6 +4,8 @@
 #include <miracle/rules/label.hpp>
 #include <miracle/rules/posterior.hpp>
 
+#include <deque>
+
 namespace miracle::detail {
 
 /// The site rule of empirical Bayes: a diagonal discriminant on what the factors leave, with each site's
@@ -26,20 +28,19 @@ public:
 
     /// Finds the posterior means of several tasks. Those with one output learn from each other. A person
     /// must have one fold in all of them.
-    static void shrink(const std::vector<EmpiricalBayes*>& tasks, const SiteSets& sets,
-                       const Execution& execution) {
+    static void shrink(std::deque<EmpiricalBayes>& tasks, const SiteSets& sets, const Execution& execution) {
         using Columns = std::vector<std::pair<EmpiricalBayes*, Index>>;
         std::vector<Columns> groups(1);
-        for (EmpiricalBayes* task : tasks) {
-            if (task->data_.label.classes() == 0) groups[0].emplace_back(task, 0);
-            for (Index c = 0; c < task->data_.label.classes(); ++c) groups.push_back({{task, c}});
+        for (EmpiricalBayes& task : tasks) {
+            if (task.data_.label.classes() == 0) groups[0].emplace_back(&task, 0);
+            for (Index c = 0; c < task.data_.label.classes(); ++c) groups.push_back({{&task, c}});
         }
         std::erase(groups, Columns{});
-        const Index folds = tasks[0]->data_.folds;
+        const Index folds = tasks[0].data_.folds;
         parallel_jobs(execution, folds * std::ssize(groups), [&](Index job) {
             const Index f = job % folds;
             const Columns& group = groups[job / folds];
-            Eigen::MatrixXf z(tasks[0]->x_.sites(), std::ssize(group));
+            Eigen::MatrixXf z(tasks[0].x_.sites(), std::ssize(group));
             Eigen::VectorXd precision(z.cols());
             for (Index k = 0; k < z.cols(); ++k) {
                 const auto [task, c] = group[k];

@@ -24,7 +24,7 @@ inline std::vector<LinearRule> ridge_rules(const SiteMatrix& x, const SampleSpac
     std::vector<Eigen::MatrixXd> fits(data.folds, Eigen::MatrixXd::Zero(axes + 1, outputs));
     std::vector<Eigen::MatrixXd> best = fits;
     double least = 1e300;
-    for (int step = 0, rises = 0; step < penalties && rises < 2; ++step) {
+    for (int step = 0; step < penalties; ++step) {
         Eigen::VectorXd penalty =
             Eigen::VectorXd::Constant(axes + 1, first_penalty * length / std::pow(4, step));
         penalty[axes] = 1; // keeps the intercept of a class that a fold lacks finite
@@ -33,7 +33,10 @@ inline std::vector<LinearRule> ridge_rules(const SiteMatrix& x, const SampleSpac
         parallel_jobs(execution, data.folds, [&](Index f) {
             const Split split = data.split(f);
             const Label label = data.label.rows(split.kept);
-            const Eigen::MatrixXd own = z(split.kept, every);
+            // X is centred on all samples, so the kept ones' mean would tell of the held-out ones.
+            Eigen::RowVectorXd centre = z(split.kept, every).colwise().mean();
+            centre[axes] = 0;
+            const Eigen::MatrixXd own = z(split.kept, every).rowwise() - centre;
             const double count = std::max(1.0, label.outcome().count());
             const auto objective = [&](const Eigen::VectorXd& flat, Eigen::VectorXd& gradient) {
                 const Eigen::Map<const Eigen::MatrixXd> b(flat.data(), axes + 1, outputs);
@@ -46,11 +49,11 @@ inline std::vector<LinearRule> ridge_rules(const SiteMatrix& x, const SampleSpac
                 return value;
             };
             fits[f].reshaped() = minimise(objective, fits[f].reshaped(), scales, 1e-4 * count);
-            held_out(split.held_out, every) = product(z(split.held_out, every), fits[f]);
+            held_out(split.held_out, every) = product(z(split.held_out, every).rowwise() - centre, fits[f]);
         });
         const double loss = data.label.evaluate(held_out);
-        rises += loss < least ? 0 : 2;
-        if (loss < least) std::tie(least, best) = std::pair(loss, fits);
+        if (loss >= least) break;
+        std::tie(least, best) = std::pair(loss, fits);
     }
 
     Eigen::MatrixXd all(axes, data.folds * outputs);

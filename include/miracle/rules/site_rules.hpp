@@ -32,6 +32,7 @@ struct Evidence {
     /// The site rules score `direct + through_nodes · z`, which is with the decoder's values in the gaps.
     Eigen::VectorXf direct{};
     Eigen::MatrixXf through_nodes{};
+    bool is_reads = false;
     Eigen::VectorXf unknown{}; ///< by site rule: the share of its variance that the observed sites leave open
 
     /// outputs × parts, given the classifier's scores and the nodes that it read.
@@ -80,6 +81,7 @@ public:
                          errors[i], encoding.count(i),
                          rules_.outliers.offsets + outliers.row(i).transpose().cast<float>(),
                          rules_.linear.offsets + direct.row(i).transpose().cast<float>()});
+            one.is_reads = encoding.observed().errors.size() > 0;
             const Indices& gaps = encoding.gaps(i);
             if (i > 0 && gaps.empty() && encoding.gaps(i - 1).empty()) {
                 one.through_nodes = all[i - 1].through_nodes;

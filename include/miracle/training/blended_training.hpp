@@ -135,9 +135,7 @@ private:
                 bayes.emplace_back(x, spaces.back(), data, cohort.varying_sites(), execution());
             meter.advance(1);
         }
-        std::vector<EmpiricalBayes*> all;
-        for (EmpiricalBayes& one : bayes) all.push_back(&one);
-        if (!all.empty()) EmpiricalBayes::shrink(all, sets_, execution());
+        if (!bayes.empty()) EmpiricalBayes::shrink(bayes, sets_, execution());
         for (Index h = 0; h < heads(); ++h) {
             const RuleData& data = *work_[h].data;
             std::vector<std::vector<LinearRule>> parts;
@@ -335,7 +333,8 @@ private:
             std::move(work.profile),
             mean_of(std::exchange(work.rules, {})),
             fit_blend(wholes, masked, *work.data),
-            Limit::of(each_of(wholes, [](const HeldOutCopy& copy) { return copy.evidence->error; })),
+            Limit::of(each_of(wholes, [](const HeldOutCopy& copy) { return copy.evidence->error; }),
+                      std::ssize(cohort.samples)),
             label.neutral()};
         head.scaling.usual_levels =
             usual_levels(execution(), cohort.feed->betas(), cohort.samples, cohort.probes, cohort.scaling);

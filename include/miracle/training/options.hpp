@@ -86,6 +86,7 @@ struct FitOptions {
     void validate() const {
         execution.validate();
         validate_hidden(architecture.hidden);
+        require(site_rules || !is_published(), "the paper's network has no site rules to leave out");
         require(top_sites >= 0, "top_sites cannot be ", top_sites);
         require(batch >= 1 && batch <= 65'536, "the batch size must be 1 to 65536, not ", batch);
         require(dropout >= 0 && dropout <= 0.99, "dropout must lie in [0, 0.99], not ", dropout);

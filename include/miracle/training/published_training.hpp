@@ -49,7 +49,9 @@ Trained train_published(const Study& study, const Indices& rows, const Knowledge
             scores(study.rows_of(task, split.held_out), m) = trainee.validation_scores(task);
             const Eigen::VectorXd distances =
                 m == 0 ? mean_squares(feed, own.samples, options.execution) : Eigen::VectorXd();
-            if (m == 0) model->limits[task] = Limit::of({distances.begin(), distances.end()});
+            if (m == 0)
+                model->limits[task] =
+                    Limit::of({distances.begin(), distances.end()}, std::ssize(own.samples));
             if (own.task.can_be_anchored() && !options.predicts_only)
                 trainee.member->controls[task] =
                     ControlProfile::of(feed, study.controls(own.rows), options.execution);
