@@ -40,12 +40,12 @@ TEST_CASE_METHOD(Planted, "the stages, the loss weights, the variant and the pol
 
 TEST_CASE("training on masked samples teaches the encoder clusters that normal nodes miss", "[network]") {
     const Active people;
-    // Two clusters along a direction that few sites show badly.
+    // Eight kinds of tissue, which the labels ignore.
     const auto draw = [&](std::uint64_t seed) {
         Random random(seed);
         const Cohort plain = people.draw(300, seed, [&](const auto&) { return random.below(2); });
-        return with_logits(plain, [&](Index i, Index site, double x) {
-            return x + (site % 3 - 1.0) * 0.6 * (plain.labels[i] - 0.5);
+        return with_logits(plain, [](Index i, Index site, double x) {
+            return x + 0.8 * Random(7).fork(8 * site + i % 8).normal();
         });
     };
     const Cohort test = draw(2);
@@ -55,7 +55,7 @@ TEST_CASE("training on masked samples teaches the encoder clusters that normal n
         return (reconstruct(model, test.betas).values - reconstruct(model, thinned(test, 0.02).betas).values)
             .squaredNorm();
     };
-    CHECK(error(50) < 0.99 * error(0));
+    CHECK(error(50) < 0.8 * error(0));
 }
 
 TEST_CASE("the paper's literal model learns by itself", "[network]") {
