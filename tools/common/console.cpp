@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <iomanip>
 #include <iostream>
@@ -66,13 +67,16 @@ std::string significant(double value) {
 }
 
 void Console::summarise(const std::vector<miracle::Names>& rows) {
-    std::vector<std::size_t> widths(rows.front().size());
+    const auto width = [](const std::string& text) { // in UTF-8 characters, as in R²
+        return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
+    };
+    std::vector<std::ptrdiff_t> widths(rows.front().size());
     for (const auto& row : rows)
-        for (std::size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], row[c].size());
+        for (std::size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], width(row[c]));
     for (const auto& row : rows)
         for (std::size_t c = 0; c < row.size(); ++c)
             summary += printable(row[c]) +
-                       (c + 1 < row.size() ? std::string(widths[c] - row[c].size() + 2, ' ') : "\n");
+                       (c + 1 < row.size() ? std::string(widths[c] - width(row[c]) + 2, ' ') : "\n");
     if (!listener) std::cout << summary;
 }
 

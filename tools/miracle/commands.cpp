@@ -31,8 +31,9 @@ void declare_labels(Options& options, TrainArguments& a) {
     options.repeated("--control [NAME=]A,B", a.controls,
                      "The labels that mark a control; any others are left out");
     options.add("--trait NAME[=COLUMN]", a.traits, "Cohorts whose label is a number, such as age");
-    options.add("--classes NAME[=COLUMN]", a.classes,
-                "Cohorts whose label has several classes; three or more words need no option");
+    options.add(
+        "--classes NAME[=COLUMN]", a.classes,
+        "Cohorts whose label has several classes; three or more words, each in five samples, need no option");
     options.repeated("--event [NAME=]COLUMN", a.events,
                      "For survival: the label is a time, and this is 1 for an event");
     options.repeated("--group [NAME=]COLUMN", a.groups,

@@ -124,9 +124,9 @@ void describe(const Study& study, Console& console) {
     for (const auto& [a, b] : study.replicates())
         pairs.push_back(study.sample_name(a) + " and " + study.sample_name(b));
     if (!pairs.empty())
-        console.note(concat(pairs.size(),
-                            " pairs of samples are near-copies, and stay on one side of every split: ",
-                            examples(pairs, 100)));
+        console.note(concat(
+            pairs.size(), pairs.size() == 1 ? " pair" : " pairs",
+            " of samples are near-copies, and stay on one side of every split: ", examples(pairs, 100)));
 }
 
 } // namespace
