@@ -51,9 +51,13 @@ void declare_tuning(Options& options, FitArguments& a) {
     options.add("--tolerance T", o.network.tolerance, "It has converged once no parameter moves further");
 }
 
-void declare_phenotypes(Options& options, FitArguments& a) {
+void declare_phenotypes(Options& options, FitArguments& a, bool is_scan = false) {
     options.input("--pheno FILE", a.input.pheno, "Sample ids, outcomes, exposures and covariates").required();
-    options.add("--outcome COLUMN", a.outcome, "The trait, the class or the time").required();
+    options
+        .add(is_scan ? "--outcome A,B" : "--outcome COLUMN", a.outcome,
+             is_scan ? "The trait, the class or the time; several share one pass"
+                     : "The trait, the class or the time")
+        .required();
     options.choice("--family NAME", a.family, miracle::family_names, "The kind of outcome").required();
     options.directory(a.out, "Where the results go");
     options.add("--event COLUMN", a.event, "For cox: 1 for an event, 0 if censored");
@@ -81,7 +85,9 @@ void declare_data(Options& options, FitArguments& a) {
 void declare_scan(Options& options, FitArguments& a) {
     options.input("--genotypes FILE", a.input.genotypes, "PLINK .bed, VCF or BCF").required();
     options.flag("--calls-only", a.input.calls_only, "Use a VCF's GT although it has DS");
-    declare_phenotypes(options, a);
+    declare_phenotypes(options, a, true);
+    options.choice("--coding NAME", a.scan.coding, funcge::genotype_coding_names,
+                   "How copies of the minor allele act");
     options.add("--window BP", a.scan.window, "The windows' length; 0 holds about 50 variants");
     options.input("--regions BED", a.regions, "Test these, such as genes, instead of even windows");
     options.add("--min-frequency F", a.scan.min_frequency, "Leave out variants with a rarer minor allele");

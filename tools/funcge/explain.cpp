@@ -46,6 +46,7 @@ void explain(const FitArguments& arguments, Invocation& invocation) {
     verdicts.push_back(kinship_sentence(result.null.has_kinship, arguments));
     if (!result.null.has_kinship && !arguments.input.genotypes.empty())
         invocation.console.note(verdicts.back());
+    note_convergence(result.null, invocation.console, verdicts);
     if (!result.loci.empty()) report.sections.insert(report.sections.begin() + 1, loci_section(result.loci));
     report.conclusions = joined(verdicts, report.conclusions);
     run.out.finish(metrics, report);

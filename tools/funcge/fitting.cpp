@@ -21,8 +21,8 @@ Fitting::Fitting(const FitArguments& arguments, const Names& outputs, const std:
     options.seed = invocation.seed;
     options.execution = invocation.execution;
     options.validate();
-    Names samples;
-    std::tie(named, samples) = read_data(arguments, invocation);
+    auto [outcomes, samples] = read_data(arguments, invocation);
+    named = std::move(outcomes[0]);
     kinship = read_kinship(arguments.kinship.empty() ? usual_kinship : arguments.kinship, arguments, samples,
                            invocation);
     options.progress = invocation.console.progress(activity);

@@ -25,8 +25,9 @@ io::NamedInput region_in(const InputArguments& arguments, const io::Region& regi
     const auto* given = invocation.given<io::NamedInput>(arguments.genotypes);
     if (given == nullptr)
         return io::read_genotypes(arguments.genotypes, region, {arguments.map, arguments.calls_only});
-    return {given->path, given->samples,
-            io::detail::region_of(std::get<Genome>(given->input), given->path, region)};
+    return {given->path, given->samples, io::detail::by_any_name(region, [&](const io::Region& named) {
+                return io::detail::region_of(std::get<Genome>(given->input), given->path, named);
+            })};
 }
 
 std::shared_ptr<const Kinship> kinship_of(const GivenMatrix& given, const Names& samples) {
@@ -81,21 +82,35 @@ Invocation& reading(Invocation& invocation, const FitArguments& arguments) {
     return reading(invocation, arguments.input);
 }
 
+std::shared_ptr<const Kinship> given_kinship(const std::string& choice, const Names& samples,
+                                             const Invocation& invocation) {
+    if (io::is_one_of(choice, {"", "genome", "none"})) return {};
+    const auto* given = invocation.given<GivenMatrix>(choice);
+    return given != nullptr ? kinship_of(*given, samples) : io::read_kinship(choice, samples);
+}
+
 std::shared_ptr<const Kinship> read_kinship(const std::string& choice, const FitArguments& arguments,
                                             const Names& samples, const Invocation& invocation) {
     if (choice.empty() || choice == "none") return {};
-    if (const auto* given = invocation.given<GivenMatrix>(choice)) return kinship_of(*given, samples);
-    if (choice != "genome") return io::read_kinship(choice, samples);
+    auto given = given_kinship(choice, samples, invocation);
     const InputArguments& input = arguments.input;
-    const bool is_possible =
+    const bool has_genome =
         !input.genotypes.empty() &&
         (invocation.given<io::NamedInput>(input.genotypes) != nullptr || io::is_genome(input.genotypes));
-    require(is_possible || arguments.kinship.empty(),
+    require(has_genome || arguments.kinship != "genome",
             "--kinship genome needs --genotypes as a .bed, VCF or BCF");
-    if (!is_possible) return {};
-    return Kinship::of(std::get<Genome>(genome_in(input, invocation).input),
-                       io::Region::parse(input.region).chromosome,
-                       [&](auto&&...) { invocation.execution.check_stop(); });
+    if (!has_genome) return given;
+    const Genome genome = std::get<Genome>(genome_in(input, invocation).input);
+    const auto check_stop = [&](auto&&...) { invocation.execution.check_stop(); };
+    if (!given) return Kinship::of(genome, io::Region::parse(input.region).chromosome, check_stop);
+    given->check_against(genome, check_stop, invocation.execution);
+    return given;
+}
+
+void note_convergence(const NullSummary& null, Console& console, Names& conclusions) {
+    if (null.converged) return;
+    console.note(conclusions.emplace_back("REML did not converge, so the variance components are not at "
+                                          "their best values and the tests may be off."));
 }
 
 std::string kinship_sentence(bool has_kinship, const FitArguments& arguments) {
@@ -109,8 +124,8 @@ std::string kinship_sentence(bool has_kinship, const FitArguments& arguments) {
                   "; among relatives, give --kinship.");
 }
 
-std::pair<io::NamedData, Names> read_data(const FitArguments& arguments, Invocation& invocation,
-                                          bool is_scan) {
+std::pair<std::vector<io::NamedData>, Names> read_data(const FitArguments& arguments, Invocation& invocation,
+                                                       bool is_scan) {
     Console& console = invocation.console;
     require(arguments.landmark.size() <= 1, "--landmark takes one time");
     const Family family = family_named(arguments.family);
@@ -124,7 +139,17 @@ std::pair<io::NamedData, Names> read_data(const FitArguments& arguments, Invocat
                     !arguments.covar.empty(),
                 "--categorical names '", column, "', which is in neither --env nor --adjust");
     auto phenotypes = invocation.load<io::Table>(arguments.input.pheno, io::read_phenotypes);
-    phenotypes.text(arguments.outcome); // fails before the long read
+    const auto listed = [&](const std::string& text) { // a heading may hold a comma itself
+        return !is_scan || text.empty() || phenotypes.find(text) >= 0 ? Names{text}
+                                                                      : io::split_list(text, ",");
+    };
+    const Names outcomes = listed(arguments.outcome);
+    const Names events = listed(arguments.event);
+    require(!outcomes.empty() && distinct(outcomes).size() == outcomes.size(),
+            "--outcome names each column once");
+    require(arguments.event.empty() || events.size() == outcomes.size(),
+            "--event needs a column for each outcome");
+    for (const auto& outcome : outcomes) phenotypes.text(outcome); // fails before the long read
     for (const auto& name : arguments.exposures)
         require(name != "main" && (name != "joint" || !is_scan), "an exposure cannot be named '", name,
                 "', which the results use");
@@ -139,17 +164,22 @@ std::pair<io::NamedData, Names> read_data(const FitArguments& arguments, Invocat
                 name != arguments.group)
                 console.describe("adjusting for '" + covariates.emplace_back(name) + "'");
     phenotypes.mark_missing(arguments.missing_codes);
-    io::NamedData named = io::join(std::move(input), phenotypes,
-                                   {family,
-                                    arguments.outcome,
-                                    arguments.event,
-                                    {arguments.cases, arguments.controls},
-                                    arguments.exposures,
-                                    covariates,
-                                    arguments.categorical,
-                                    arguments.group,
-                                    arguments.entry},
-                                   console.notes());
+    std::vector<io::NamedData> all;
+    for (std::size_t k = 0; k < outcomes.size(); ++k)
+        all.push_back(io::join(is_scan ? io::NamedInput(input) : std::exchange(input, {}), phenotypes,
+                               {family,
+                                outcomes[k],
+                                arguments.event.empty() ? "" : events[k],
+                                {arguments.cases, arguments.controls},
+                                arguments.exposures,
+                                covariates,
+                                arguments.categorical,
+                                arguments.group,
+                                arguments.entry},
+                               [&](const std::string& text) {
+                                   console.note(outcomes.size() > 1 ? outcomes[k] + ": " + text : text);
+                               }));
+    io::NamedData& named = all[0];
     for (const double time : arguments.landmark) {
         console.note(concat(
             "left out ",
@@ -161,7 +191,7 @@ std::pair<io::NamedData, Names> read_data(const FitArguments& arguments, Invocat
         for (const Variable& variable : *variables)
             if (variable.is_categorical())
                 console.describe(concat("'", variable.name, "' is read as categories"));
-    return {std::move(named), std::move(samples)};
+    return {std::move(all), std::move(samples)};
 }
 
 } // namespace tools

@@ -37,9 +37,8 @@ Json data_json(const Fitting& run, const Indices& used, const Invocation& invoca
 }
 
 Json null_json(const NullSummary& null) {
-    Json json{{"kinship", !null.has_kinship ? "none"
-                          : null.is_mixed   ? "random effect"
-                                            : "axes"},
+    Json json{{"kinship", null.has_kinship ? "random effect" : "none"},
+              {"reml_converged", null.converged},
               {"rescaled", null.is_rescaled}};
     for (const auto& [component, share] : null.variances) json["variance_components"][component] = share;
     return json;

@@ -64,45 +64,31 @@ Section curves_section(const Scan& found) {
     return section;
 }
 
-} // namespace
+/// The outcomes' tables one below the other; with several, a last column names each row's.
+ResultTable stacked(const std::vector<Scan>& scans, const Names& outcomes,
+                    ResultTable (*table_of)(const Scan&)) {
+    if (scans.size() == 1) return table_of(scans[0]);
+    ResultTable all(joined(table_of({}).header(), {"outcome"}));
+    for (std::size_t k = 0; k < scans.size(); ++k) {
+        const ResultTable own = table_of(scans[k]);
+        for (Index row = 0; row < own.rows(); ++row) all.add_row(ResultTable::Row{own, row}, outcomes[k]);
+    }
+    return all;
+}
 
-void scan(const FitArguments& arguments, Invocation& invocation) {
-    RunDirectory out(arguments.out, {"windows.tsv", "variants.tsv", "loci.tsv"},
-                     reading(invocation, arguments));
-    ScanOptions options = arguments.scan;
-    if (!arguments.regions.empty()) options.regions = io::read_windows(arguments.regions);
-    options.seed = invocation.seed;
-    options.execution = invocation.execution;
-    options.shard = out.shard;
-    options.validate();
-    const auto [named, samples] = read_data(arguments, invocation, true);
-    options.estimates_kinship = arguments.kinship != "none";
-    if (arguments.kinship != "genome")
-        options.kinship = read_kinship(arguments.kinship, arguments, samples, invocation);
-    options.progress = invocation.console.progress("scanning");
-    const Scan found =
-        funcge::scan(named.data, options, loss_of(family_named(arguments.family), arguments.ties));
-    if (out.finish_shard()) return;
-    out.add_table("windows.tsv", windows_table(found));
-    out.add_table("variants.tsv", variants_table(found));
-    out.add_table("loci.tsv", loci_table(found.loci));
-    if (found.filtered > 0)
-        invocation.console.note(
-            concat("left out ", found.filtered, " variants for their frequency or their missing calls"));
-
-    Json metrics = provenance(invocation);
-    metrics.update(null_json(found.null));
-    metrics.update({{"family", arguments.family},
-                    {"rows", found.rows.size()},
+/// One outcome's metrics and report. Adds its rows to the summary.
+std::pair<Json, Report> present(const Scan& found, std::vector<Names>& summary) {
+    Json metrics = null_json(found.null);
+    metrics.update({{"rows", found.rows.size()},
                     {"variants", found.variants.size()},
                     {"windows", found.windows.size()},
                     {"window", found.window}});
-    Report report{"FuncGE: a scan of " + arguments.outcome};
+    Report report;
     Section genome{"The genome", "Each point is a window, at its strongest variant."};
     Section calibration{"Calibration", "λ is near 1 if the null model holds, and somewhat above for a trait "
                                        "of many genes; well below 1, the tests are cautious. It is that of "
                                        "the variants; the points are windows."};
-    std::vector<Names> summary{{"term", "significant windows", "lambda", "strongest peak", "p"}};
+
     for (std::size_t t = 0; t < found.terms.size(); ++t) {
         const std::string& term = found.terms[t];
         metrics["inflation"][term] = found.inflation[t];
@@ -127,18 +113,67 @@ void scan(const FitArguments& arguments, Invocation& invocation) {
         calibration.charts.push_back(
             qq_chart(concat("QQ: ", term, ", λ = ", fixed(found.inflation[t], 2)), p));
     }
-    const std::string& relatives =
-        report.conclusions.emplace_back(kinship_sentence(found.null.has_kinship, arguments));
-    if (found.null.has_kinship) invocation.console.describe(relatives);
-    else invocation.console.note(relatives);
     calibration.table = {{"variance component", "share"}};
     for (const auto& [component, share] : found.null.variances)
         calibration.table.push_back({component, fixed(share)});
     report.sections = {genome, calibration};
     if (!found.loci.empty()) report.sections.push_back(loci_section(found.loci));
     if (!found.curves.empty()) report.sections.push_back(curves_section(found));
+    return {metrics, report};
+}
+
+} // namespace
+
+void scan(const FitArguments& arguments, Invocation& invocation) {
+    Console& console = invocation.console;
+    RunDirectory out(arguments.out, {"windows.tsv", "variants.tsv", "loci.tsv"},
+                     reading(invocation, arguments));
+    ScanOptions options = arguments.scan;
+    if (!arguments.regions.empty()) options.regions = io::read_windows(arguments.regions);
+    options.seed = invocation.seed;
+    options.execution = invocation.execution;
+    options.shard = out.shard;
+    options.validate();
+    const auto [named, samples] = read_data(arguments, invocation, true);
+    options.estimates_kinship = arguments.kinship != "none";
+    options.kinship = given_kinship(arguments.kinship, samples, invocation);
+    options.progress = console.progress("scanning");
+    const std::vector<Scan> scans = scan_outcomes(miracle::each_of(named, &io::NamedData::data), options,
+                                                  loss_of(family_named(arguments.family), arguments.ties));
+    if (out.finish_shard()) return;
+    const Names outcomes = miracle::each_of(named, &io::NamedData::outcome);
+    out.add_table("windows.tsv", stacked(scans, outcomes, windows_table));
+    out.add_table("variants.tsv", stacked(scans, outcomes, variants_table));
+    out.add_table("loci.tsv",
+                  stacked(scans, outcomes, [](const Scan& found) { return loci_table(found.loci); }));
+
+    Json metrics = provenance(invocation);
+    metrics.update(
+        {{"family", arguments.family}, {"coding", genotype_coding_names[static_cast<int>(options.coding)]}});
+    Report report{"FuncGE: a scan of " + arguments.outcome};
+    std::vector<Names> summary{{"term", "significant windows", "lambda", "strongest peak", "p"}};
+    for (std::size_t k = 0; k < scans.size(); ++k) {
+        const Scan& found = scans[k];
+        const std::string prefix = scans.size() > 1 ? outcomes[k] + ": " : "";
+        const std::size_t earlier = summary.size();
+        auto [own, part] = present(found, summary);
+        (scans.size() > 1 ? metrics["outcomes"][outcomes[k]] : metrics).update(own);
+        for (std::size_t row = earlier; row < summary.size(); ++row) summary[row][0].insert(0, prefix);
+        if (found.filtered > 0)
+            console.note(concat(prefix, "left out ", found.filtered,
+                                " variants for their frequency or their missing calls"));
+        for (const auto& sentence : found.untested) console.note(prefix + sentence);
+        note_convergence(found.null, console, part.conclusions);
+        for (const auto& sentence : part.conclusions) report.conclusions.push_back(prefix + sentence);
+        for (Section& section : part.sections)
+            report.sections.emplace_back(std::move(section)).heading.insert(0, prefix);
+    }
+    const bool has_kinship = scans[0].null.has_kinship;
+    const std::string& relatives = report.conclusions.emplace_back(kinship_sentence(has_kinship, arguments));
+    if (has_kinship) console.describe(relatives);
+    else console.note(relatives);
     out.finish(metrics, report);
-    invocation.console.summarise(summary);
+    console.summarise(summary);
 }
 
 } // namespace tools

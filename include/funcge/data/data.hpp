@@ -1,6 +1,7 @@
 #pragma once
 
 #include <funcge/basis/basis.hpp>
+#include <funcge/data/chromosomes.hpp>
 #include <funcge/family/families.hpp>
 
 #include <memory>
@@ -39,16 +40,12 @@ struct Variant {
     std::string id{};
 };
 
-/// PLINK calls the human X 23.
-inline bool is_same_chromosome(const std::string& a, const std::string& b) {
-    return a == b || (a == "X" && b == "23") || (a == "23" && b == "X");
-}
-
 /// Dosages from 0 to 2 along one chromosome; `missing` marks a failed call.
 struct Genotypes {
     std::string chromosome;
     std::vector<Variant> variants;
-    MatrixXd dosages; ///< samples × variants
+    MatrixXd dosages;              ///< samples × variants
+    std::vector<double> is_male{}; ///< as in a Genome
 };
 
 /// Scalar inputs, which make the model ScalarGE.
@@ -65,6 +62,8 @@ struct Genome {
 
     Index samples;
     std::function<void(const Visitor&)> for_each; ///< goes through the variants, chromosome by chromosome
+    /// 1, 0 or `missing` for each sample, for X and Y. Where it is not given, the calls tell.
+    std::vector<double> is_male{};
 
     static Genome of(std::vector<Genotypes> chromosomes) {
         require(!chromosomes.empty(), "a genome needs a chromosome");
@@ -73,14 +72,19 @@ struct Genome {
             require(one.dosages.rows() == samples && one.dosages.cols() == std::ssize(one.variants),
                     "chromosome ", one.chromosome,
                     " needs a row for each sample and a column for each variant");
-        return {samples, [all = std::make_shared<std::vector<Genotypes>>(std::move(chromosomes))](
-                             const Visitor& visit) {
-                    for (const Genotypes& one : *all)
-                        for (Index j = 0; j < one.dosages.cols(); ++j)
-                            visit(one.chromosome, one.variants[j], [&](std::span<double> out) {
-                                std::ranges::copy(column(one.dosages, j), out.begin());
-                            });
-                }};
+        std::vector<double> is_male;
+        for (const Genotypes& one : chromosomes)
+            if (!one.is_male.empty()) is_male = one.is_male;
+        return {
+            samples,
+            [all = std::make_shared<std::vector<Genotypes>>(std::move(chromosomes))](const Visitor& visit) {
+                for (const Genotypes& one : *all)
+                    for (Index j = 0; j < one.dosages.cols(); ++j)
+                        visit(one.chromosome, one.variants[j], [&](std::span<double> out) {
+                            std::ranges::copy(column(one.dosages, j), out.begin());
+                        });
+            },
+            is_male};
     }
 };
 

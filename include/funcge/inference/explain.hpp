@@ -104,16 +104,17 @@ Explanation explain(const Data& data, const FitOptions& options = {}, const Expl
     };
     Explanation result;
     Data adjusted = data;
-    const NullModel null(data, sample.rows(), loss, settings.kinship, options.execution);
-    const detail::TestedInput tested(data, null, options.execution);
-    result.tests = tested.test(result.loci, options.execution);
-    result.null = null.summary();
-    if (settings.kinship) adjusted.outcome = detail::without_polygenes(null, data.outcome, tested.values);
+    const detail::TestedInput tested(data, sample.rows(), loss, settings.kinship, options.execution);
+    const detail::Tester tester(tested.study, false);
+    const Index terms = tested.study.z.cols();
+    result.tests = tested.test(tester, result.loci);
+    result.null = tester.summary();
+    if (settings.kinship || !tested.study.hidden_columns.empty())
+        adjusted.outcome = tested.without_polygenes(tester.scores(), data.outcome);
     if (settings.kinship && inner.basis_sizes.empty() && std::holds_alternative<Genotypes>(data.input))
         for (const Index size : thresholds::basis_sizes)
             if (size == thresholds::basis_sizes[0] ||
-                (size <= sample.resolution() &&
-                 size * null.z.cols() <= thresholds::coefficients_under_kinship))
+                (size <= sample.resolution() && size * terms <= thresholds::coefficients_under_kinship))
                 inner.basis_sizes.push_back(size);
     if (settings.kinship && inner.forms.empty())
         inner.forms = {Form::linear}; // as the polygenic part was fitted
@@ -155,8 +156,8 @@ Explanation explain(const Data& data, const FitOptions& options = {}, const Expl
         fail("the data are too few to resample: ", cause);
     });
     detail::set_bands(detail::EffectPair::of(result.fit.model, std::move(unselected)), resamples,
-                      settings.level, settings.kinship ? tested.widening() : VectorXd::Ones(null.z.cols()),
-                      result);
+                      settings.level,
+                      settings.kinship ? tested.widening(tester.scores()) : VectorXd::Ones(terms), result);
     return result;
 }
 

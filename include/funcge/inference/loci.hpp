@@ -1,6 +1,6 @@
 #pragma once
 
-#include <funcge/inference/set_test.hpp>
+#include <funcge/inference/tester.hpp>
 
 namespace funcge {
 
@@ -47,40 +47,30 @@ inline Interval peak_range(const std::vector<double>& positions, const std::vect
     return {first == all.begin() ? range.from : first[-1], after == all.end() ? range.to : *after};
 }
 
-/// Sets the effects of one variant, fitted with all its interactions. `dosages` follow the null model's rows.
-inline void quote_effects(Locus& locus, const NullModel& null, const VectorXd& dosages, Index term) {
-    const Scale& scale = null.scales[0];
-    const MatrixXd raw = column_products(dosages, null.z);
-    const Linearisation fitted =
-        scale.is_linear()
-            ? scale.fitted
-            : Linearisation(side_by_side(null.fixed, standardised(raw)), scale.outcome, scale.loss);
-    Linearisation working = fitted;
-    working.residuals += fitted.roots.cwiseProduct(fitted.scores);
-    const Frame frame = scale.frame_at(working, null.fixed);
-    const MatrixXd x = frame.columns(raw);
-    const Projector regression(x);
-    const VectorXd b = regression.coefficients(frame.residuals);
-    const VectorXd e = regression.residuals(frame.residuals);
-    const double spread =
-        scale.loss.family().has_dispersion()
-            ? e.squaredNorm() / std::max(1.0, scale.frame.residuals.squaredNorm() - regression.rank())
-            : 1;
-    const MatrixXd influence = solve_symmetric(cross_product(x, x), x.transpose());
+/// Sets the effects of a set's variant, fitted with all its interactions.
+inline void quote_effects(Locus& locus, const Tester& tester, const InputSet& set, Index variant,
+                          Index term) {
+    const NullModel& null = tester.scores().null;
+    const Study& study = null.study;
+    const SetTest tests = tester.on_given_scale(set);
+    const VariantTest test = tests.single(variant);
+    VectorXd b(study.z.cols());
+    for (Index k = 0; k < b.size(); ++k) b[k] = test.all->effects[k * set.codes];
     const auto quote = [&](const std::string& environment, const VectorXd& contrast) {
-        const VectorXd weights = cross_product(influence, contrast);
-        const double variance = scale.inflations.maxCoeff() * std::max(spread * weights.squaredNorm(),
-                                                                       weights.cwiseProduct(e).squaredNorm());
-        const double effect = null.slope * contrast.dot(b);
-        const double half = 1.96 * null.slope * std::sqrt(variance);
+        const VectorXd whole = on_code(contrast, 0, set.codes, test.all->effects.size());
+        const double variance = test.all->variance_of(whole) * test.terms[term].widening;
+        const double effect = is_missing(variance) ? missing : study.scaling.slope * contrast.dot(b);
+        const double half = 1.96 * study.scaling.slope * std::sqrt(variance);
         return AlleleEffect{environment, effect, effect - half, effect + half};
     };
+    const VectorXd moves =
+        rows_of(set.input(variant), study.layout.sample_of).col(0).cwiseProduct(null.fitted.roots);
 
     const VectorXd average = VectorXd::Unit(b.size(), 0);
     locus.effects = {quote("all", average)};
     Index first = 1;
-    for (Index k = 1; k <= std::ssize(null.exposures); first += null.exposures[k++ - 1].width()) {
-        const Exposure& exposure = null.exposures[k - 1];
+    for (Index k = 1; k <= std::ssize(study.exposures); first += study.exposures[k++ - 1].width()) {
+        const Exposure& exposure = study.exposures[k - 1];
         if (term != 0 && term != k) continue;
         for (Index s = 0; s < std::ssize(exposure.settings); ++s) {
             VectorXd contrast = average;
@@ -101,28 +91,16 @@ inline void quote_effects(Locus& locus, const NullModel& null, const VectorXd& d
                         quote(exposure.settings[s] + " against " + exposure.settings[other], contrast));
                 }
         locus.effects[0] = *std::ranges::max_element(differences, {}, [](const AlleleEffect& one) {
-            return std::abs(one.effect) / (one.upper - one.lower + 1e-100);
+            return is_missing(one.effect) ? 0 : std::abs(one.effect) / (one.upper - one.lower + 1e-100);
         });
-        locus.explained = product(raw.middleCols(first, exposure.width()), b.segment(first, exposure.width()))
-                              .cwiseProduct(fitted.roots)
-                              .squaredNorm();
+        locus.explained =
+            product(study.z.middleCols(first, exposure.width()), b.segment(first, exposure.width()))
+                .cwiseProduct(moves)
+                .squaredNorm();
     }
-    if (term == 0) locus.explained = (b[0] * dosages).cwiseProduct(fitted.roots).squaredNorm();
-    locus.explained /=
-        scale.is_linear() ? fitted.roots.squaredNorm() : locus.explained + fitted.residuals.squaredNorm();
-}
-
-/// The outcome without its polygenic part, which is predicted with the set's clear effects held out of it.
-inline Outcome without_polygenes(const NullModel& null, const Outcome& outcome, const MatrixXd& inputs) {
-    const Frame& frame = null.scales[0].frame;
-    const MatrixXd raw = column_products(inputs, null.z);
-    const VectorXd scores =
-        null.polygenic_scores(raw(every, clear_columns(frame.columns(raw), frame.residuals, 20)));
-    std::vector<double> all(outcome.size());
-    for (Index i = 0; i < scores.size(); ++i) all[null.rows[i]] = null.slope * scores[i];
-    if (!null.scales[0].is_linear()) return Outcome(outcome).with_offsets(std::move(all));
-    for (Index row = 0; row < outcome.size(); ++row) all[row] = outcome.values()[row] - all[row];
-    return Outcome(std::move(all));
+    if (term == 0) locus.explained = (b[0] * moves).squaredNorm();
+    locus.explained /= study.is_linear() ? null.fitted.roots.squaredNorm()
+                                         : locus.explained + null.fitted.residuals.squaredNorm();
 }
 } // namespace detail
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <funcge/data/projection.hpp>
+#include <funcge/data/sexes.hpp>
 #include <funcge/inference/loci.hpp>
+#include <funcge/mixed/polygenes.hpp>
 
 // Tests of "no effect anywhere" in one region, curve or list of genes.
 namespace funcge {
@@ -14,137 +16,152 @@ struct TermTest {
 
 namespace detail {
 
-inline Names term_names(const NullModel& null) {
-    Names names{"main"};
-    for (const Exposure& exposure : null.exposures) names.push_back(exposure.name);
-    return names;
+/// The sexes, if the input is genotypes on X or beside it.
+inline std::vector<double> males_for(const Input& input) {
+    const auto* calls = std::get_if<Genotypes>(&input);
+    const Inheritance inheritance =
+        calls != nullptr ? inheritance_of(calls->chromosome, true) : Inheritance::autosomal;
+    if (inheritance != Inheritance::x_linked && inheritance != Inheritance::pseudoautosomal) return {};
+    SexCalls sexes(calls->dosages.rows());
+    for (Index j = 0; j < calls->dosages.cols(); ++j) sexes.add(inheritance, column(calls->dosages, j));
+    return sexes.males(calls->is_male);
 }
 
 /// An input as the tests see it: variants and genes as they are, and a curve on fixed bases of 8 and 32
 /// B-splines.
 class TestedInput {
 public:
-    MatrixXd values; ///< the null model's rows × columns, centred
+    Study study;
 
-    TestedInput(const Data& data, const NullModel& null, const Execution& execution) : null_(null) {
-        const Index limit = set_limit(null);
+    TestedInput(const Data& data, const Indices& rows, const AnyLoss& loss,
+                std::shared_ptr<const Kinship> kinship, const Execution& execution)
+        : study(data, rows, loss, {std::move(kinship), execution, males_for(data.input)}) {
+        const Indices& samples = study.layout.samples;
         if (const auto* calls = std::get_if<Genotypes>(&data.input)) {
             chromosome_ = calls->chromosome;
-            const std::vector<double> positions = miracle::each_of(calls->variants, &Variant::position);
-            const Indices counted = distinct(null.samples);
-            for (const Index j : miracle::sorted_order(positions))
-                variants_.emplace_back(calls->variants[j], column(calls->dosages, j), counted);
-            values.resize(null.z.rows(), std::ssize(variants_));
-            for (Index j = 0; j < values.cols(); ++j)
-                values.col(j) = variants_[j].dosages(null.samples).cast<double>();
+            for (const Index j : miracle::sorted_order(miracle::each_of(calls->variants, &Variant::position)))
+                variants_.emplace_back(calls->variants[j], column(calls->dosages, j), samples);
+            values_.resize(std::ssize(samples), std::ssize(variants_));
+            for (Index j = 0; j < values_.cols(); ++j) values_.col(j) = variants_[j].dosages.cast<double>();
         } else if (const auto* genes = std::get_if<Genes>(&data.input)) {
-            values =
-                standardised(Panel::fit(*genes, distinct(null.samples)).values(data.input, null.samples));
+            values_ = standardised(Panel::fit(*genes, samples).values(data.input, samples));
         } else {
-            is_curve_ = true;
-            const std::vector<double> measured = measured_positions(data.input);
-            const Index finest = resolution(data.input);
-            values.resize(null.z.rows(), 0);
-            for (const Index size :
-                 distinct(Indices{std::min<Index>(8, finest), std::min<Index>(32, finest)})) {
-                if (size > 8 &&
-                    (size > limit || static_cast<double>(size * null.z.cols()) > null.evidence / 2))
-                    break;
-                const MatrixXd u =
-                    centred_columns(Projection{{}, BSplines{}({measured.front(), measured.back()}, size)}(
-                        data.input, null.samples, execution));
-                values = side_by_side(values,
-                                      u * (std::sqrt(static_cast<double>(u.size())) / (u.norm() + 1e-100)));
-                ends_.push_back(values.cols());
-            }
+            project_curves(data.input);
             return;
         }
-        const Index sets = miracle::divide_up(values.cols(), limit);
-        for (Index k = 1; k <= sets; ++k) ends_.push_back(k * values.cols() / sets);
-        if (sets > 1 && !null.exposures.empty())
-            strong_ = clear_columns(null.scales[0].frame.columns(values), null.scales[0].frame.residuals,
-                                    std::min(100, static_cast<int>(null.evidence / 6)));
+        const Index sets = miracle::divide_up(values_.cols(), constants::largest_set);
+        for (Index k = 1; k <= sets; ++k) ends_.push_back(k * values_.cols() / sets);
     }
 
     /// Also gives each significant term's locus, if the input is genotypes.
-    std::vector<TermTest> test(std::vector<Locus>& loci, const Execution& execution) const {
-        std::vector<std::vector<TermEvidence>> found(ends_.size());
-        miracle::parallel_jobs(execution, std::ssize(ends_),
-                               [&](Index k) { found[k] = test_set(null_, set(k)); });
+    std::vector<TermTest> test(const Tester& plain, std::vector<Locus>& loci) const {
+        const std::vector<InputSet> all = sets();
+        const auto evidence_of = [&](const Tester& tester, bool has_main_effect) {
+            std::vector<SetEvidence> found(all.size());
+            miracle::parallel_jobs(study.execution, std::ssize(all),
+                                   [&](Index k) { found[k] = tester.test(all[k], has_main_effect); });
+            return found;
+        };
+        const std::vector<SetEvidence> unadjusted = evidence_of(plain, false);
         std::vector<TermTest> tests;
-        for (const auto& name : term_names(null_)) {
+        for (const auto& name : term_names(study)) {
             const Index term = std::ssize(tests);
+            const auto [columns, main] =
+                term > 0 ? adjusting_columns(plain.scores(), term) : std::pair(MatrixXd(), Index{0});
             miracle::CombinedP p;
             miracle::CombinedP given;
             std::vector<double> singles;
-            // A curve's sets are one input, so a link that shows on one basis is there on both.
-            const bool is_linked = is_curve_ && std::ranges::any_of(found, [&](const auto& terms) {
-                                       return terms[term].is_linked;
-                                   });
-            for (const auto& terms : found) {
-                if (!is_linked || terms[term].is_linked) p.add(terms[term].p);
-                given.add(terms[term].p_given_scale);
-                for (const double single : terms[term].single_p)
+            for (const SetEvidence& found :
+                 columns.cols() > 0
+                     ? evidence_of(Tester(study, columns, main), tests[0].p < constants::main_effect_p)
+                     : unadjusted) {
+                p.add(found.terms[term].p);
+                given.add(found.terms[term].p_given_scale);
+                for (const double single : found.terms[term].single_p)
                     singles.push_back(is_missing(single) ? 1 : single);
             }
             tests.push_back({name, is_missing(p.p()) ? 1 : p.p(), is_missing(given.p()) ? 1 : given.p()});
             if (variants_.empty() || tests.back().p >= 0.05) continue;
             const auto positions =
-                miracle::each_of(variants_, [](const CentredVariant& one) { return one.variant.position; });
-            const Index lead = miracle::sorted_order(singles)[0];
-            quote_effects(loci.emplace_back(Locus{name,
-                                                  chromosome_,
-                                                  variants_[lead].variant,
-                                                  peak_range(positions, singles),
-                                                  tests.back().p,
-                                                  0,
-                                                  {}}),
-                          null_, values.col(lead), term);
+                miracle::each_of(variants_, [](const CodedVariant& one) { return one.variant.position; });
+            const CodedVariant& lead = variants_[miracle::sorted_order(singles)[0]];
+            quote_effects(
+                loci.emplace_back(Locus{
+                    name, chromosome_, lead.variant, peak_range(positions, singles), tests.back().p, 0, {}}),
+                plain, InputSet::of({&lead}, 1), 0, term);
         }
         return tests;
     }
 
-    /// For each column of z: how many times a fit understates an effect's error if it takes the polygenic
-    /// part as known.
-    VectorXd widening() const {
-        const VectorXd polygenic = null_.polygenic_scores(MatrixXd());
-        const Scale& scale = null_.scales[0];
-        const VectorXd& factors = scale.frame.factors();
-        const Projector fixed(factors.asDiagonal() * null_.fixed);
+    /// The outcome without its polygenic part, which is predicted with the input's clear effects held out of
+    /// it.
+    Outcome without_polygenes(const Scores& scores, const Outcome& outcome) const {
+        const MatrixXd x = column_products(rows_of(values_, study.layout.sample_of), study.z);
+        return detail::without_polygenes(scores, outcome, columns_of(x, clear_columns(scores, x, 20)));
+    }
+
+    VectorXd widening(const Scores& scores) const {
         Indices some;
-        for (Index j = 0; j < values.cols(); j += miracle::divide_up(values.cols(), 64)) some.push_back(j);
-        const double left =
-            scale.loss.family().has_dispersion()
-                ? fixed.residuals(scale.fitted.residuals / scale.unit - factors.cwiseProduct(polygenic))
-                      .cwiseAbs2()
-                      .mean()
-                : 1;
-        VectorXd ratios(null_.z.cols());
-        for (Index k = 0; k < ratios.size(); ++k) {
-            const MatrixXd x = column_products(values(every, some), null_.z.col(k));
-            ratios[k] = scale.inflations[k] * fixed.residuals(factors.asDiagonal() * x).squaredNorm() /
-                        (left * scale.frame.columns(x).squaredNorm() + 1e-100);
-        }
-        return ratios.cwiseMax(1).cwiseSqrt();
+        for (Index j = 0; j < values_.cols(); j += miracle::divide_up(values_.cols(), lanes))
+            some.push_back(j);
+        return polygenic_widening(scores, rows_of(columns_of(values_, some), study.layout.sample_of));
     }
 
 private:
-    InputSet set(Index k) const {
-        const Index first = k == 0 ? 0 : ends_[k - 1];
-        InputSet found{values.middleCols(first, ends_[k] - first), {}, {}, values(every, strong_)};
-        for (Index j = first; j < ends_[k] && !variants_.empty(); ++j) {
-            found.positions.push_back(variants_[j].variant.position);
-            found.frequencies.push_back(variants_[j].frequency);
+    void project_curves(const Input& input) {
+        const std::vector<double> measured = measured_positions(input);
+        const Index finest = resolution(input);
+        values_.resize(study.layout.size(), 0);
+        for (const Index size : distinct(Indices{std::min<Index>(8, finest), std::min<Index>(32, finest)})) {
+            if (size > 8 && static_cast<double>(size * study.z.cols()) > study.evidence / 2) break;
+            const MatrixXd u =
+                centred_columns(Projection{{}, BSplines{}({measured.front(), measured.back()}, size)}(
+                    input, study.layout.samples, study.execution));
+            values_ =
+                side_by_side(values_, u * (std::sqrt(static_cast<double>(u.size())) / (u.norm() + 1e-100)));
+            ends_.push_back(values_.cols());
         }
-        return found;
     }
 
-    const NullModel& null_;
-    bool is_curve_ = false;
+    /// Inputs other than variants come twice: as they are, and as standardised principal components.
+    std::vector<InputSet> sets() const {
+        std::vector<InputSet> all;
+        Index first = 0;
+        for (const Index end : ends_) {
+            std::vector<const CodedVariant*> own;
+            for (Index j = first; j < end && !variants_.empty(); ++j) own.push_back(&variants_[j]);
+            const MatrixXd x = values_.middleCols(first, end - first);
+            all.push_back(own.empty() ? InputSet::of(x) : InputSet::of(own, 1));
+            first = end;
+            if (!own.empty()) continue;
+            const MatrixXd components = product(x, miracle::Spectrum(cross_product(x, x)).whitening(1e-3));
+            if (components.cols() > 1) all.push_back(InputSet::of(components));
+        }
+        return all;
+    }
+
+    /// The input's clear main effects, with their number, and then its clear interactions with other
+    /// exposures. A variant with gaps is none of them: where it is missing, its neighbours would stand in for
+    /// it.
+    std::pair<MatrixXd, Index> adjusting_columns(const Scores& scores, Index term) const {
+        Indices whole = sequence(values_.cols());
+        std::erase_if(whole, [&](Index j) { return !variants_.empty() && variants_[j].has_gaps(); });
+        const Indices ends = scores.null.term_ends();
+        Indices others = sequence(study.z.cols());
+        others.erase(others.begin() + ends[term - 1], others.begin() + ends[term]);
+        const MatrixXd x = column_products(columns_of(study.z, others),
+                                           rows_of(columns_of(values_, whole), study.layout.sample_of));
+        if (x.cols() == 0) return {x, 0};
+        const Indices clear = distinct(
+            clear_columns(scores, x, std::min<Index>(100, 1 + static_cast<Index>(study.evidence / 10))));
+        return {standardised(columns_of(x, clear)),
+                std::ranges::lower_bound(clear, std::ssize(whole)) - clear.begin()};
+    }
+
+    MatrixXd values_; ///< the study's samples × inputs, centred
     std::string chromosome_;
-    std::vector<CentredVariant> variants_;
-    Indices ends_;   ///< of each set, in `values`
-    Indices strong_; ///< the columns with clear main effects
+    std::vector<CodedVariant> variants_;
+    Indices ends_; ///< of each set, in `values_`
 };
 
 } // namespace detail
@@ -154,9 +171,9 @@ private:
 inline std::vector<TermTest> test_terms(const Data& data, const AnyLoss& loss = SquaredError{},
                                         std::shared_ptr<const Kinship> kinship = {},
                                         const Execution& execution = {}) {
-    const NullModel null(data, sequence(data.rows()), loss, std::move(kinship), execution);
+    const detail::TestedInput input(data, sequence(data.rows()), loss, std::move(kinship), execution);
     std::vector<Locus> loci;
-    return detail::TestedInput(data, null, execution).test(loci, execution);
+    return input.test(detail::Tester(input.study, false), loci);
 }
 
 /// The data with the polygenic part of these rows' outcomes taken out, so that a fit finds the input's own
@@ -164,9 +181,9 @@ inline std::vector<TermTest> test_terms(const Data& data, const AnyLoss& loss = 
 inline Data allowing_for(std::shared_ptr<const Kinship> kinship, Data data, const Indices& rows,
                          const AnyLoss& loss = SquaredError{}, const Execution& execution = {}) {
     if (!kinship) return data;
-    const NullModel null(data, rows, loss, std::move(kinship), execution, false);
-    data.outcome =
-        detail::without_polygenes(null, data.outcome, detail::TestedInput(data, null, execution).values);
+    const detail::TestedInput input(data, rows, loss, std::move(kinship), execution);
+    const detail::NullModel null(input.study, input.study.fixed, input.study.fitted, false);
+    data.outcome = input.without_polygenes(detail::Scores(null, -1), data.outcome);
     return data;
 }
 

@@ -58,12 +58,7 @@ inline NamedInput read_genotypes(const Path& path, const Region& region,
 #endif
         return read_bed(name, wanted);
     };
-    try {
-        return read(region);
-    } catch (const detail::AbsentChromosome&) {
-        if (!is_same_chromosome(region.chromosome, "X")) throw;
-        return read({region.chromosome == "X" ? "23" : "X", region.from, region.to});
-    }
+    return detail::by_any_name(region, read);
 }
 
 /// Whether open_genome() can go through the file. A .raw file has a row per sample, and so cannot.

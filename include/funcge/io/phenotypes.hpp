@@ -22,6 +22,7 @@ struct NamedData {
     Data data;
     Names ids;
     Indices table_rows;
+    std::string outcome{}; ///< its column
 };
 
 namespace detail {
@@ -175,6 +176,7 @@ inline NamedData join(NamedInput input, const Table& phenotypes, const Phenotype
             "--event goes with --family cox, which needs it");
     NamedData named = match_rows(std::move(input), phenotypes, notes);
     require(columns.entry.empty() || !columns.event.empty(), "entry times go with the family 'cox'");
+    named.outcome = columns.outcome;
     Names used{columns.outcome, columns.event, columns.entry};
     for (const Names* headings : {&columns.exposures, &columns.covariates})
         used.insert(used.end(), headings->begin(), headings->end());

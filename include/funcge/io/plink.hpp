@@ -29,6 +29,8 @@ inline Names plink_ids(const Path& path, const Names& families, Names individual
     return individuals;
 }
 
+inline double plink_sex(const std::string& field) { return field == "1" ? 1 : field == "2" ? 0 : missing; }
+
 inline double plink_position(const Path& path, Index line, const std::string& field) {
     const auto position = parse_number(field);
     if (!position) fail_at(path, line, "'", field, "' is not a position");
@@ -56,9 +58,11 @@ inline NamedInput open_bed(const Path& bed) {
     const Path fam = beside(".fam");
     Names families;
     Names individuals;
+    std::vector<double> is_male;
     detail::for_plink_rows(fam, 6, max_columns, [&](const Names& fields, Index) {
         families.push_back(fields[0]);
         individuals.push_back(fields[1]);
+        is_male.push_back(detail::plink_sex(fields[4]));
     });
     Names ids = detail::plink_ids(fam, families, individuals);
     const Index samples = std::ssize(ids);
@@ -92,7 +96,7 @@ inline NamedInput open_bed(const Path& bed) {
                           read);
             });
     };
-    return {bed, std::move(ids), Genome{samples, for_each}, families};
+    return {bed, std::move(ids), Genome{samples, for_each, is_male}, families};
 }
 
 inline NamedInput read_bed(const Path& bed, const Region& region) {

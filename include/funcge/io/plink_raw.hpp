@@ -98,6 +98,7 @@ inline NamedInput read_raw(const Path& path, const Region& region, Path map = {}
         const Names row = reader.fields(record);
         families.push_back(row[0]);
         individuals.push_back(row[1]);
+        genotypes.is_male.push_back(detail::plink_sex(row[4]));
         filter.require_within_limit(std::ssize(individuals));
         for (const Index c : wanted) {
             dosages.push_back(spells_missing(row[c]) ? missing : parse_with_either_mark(row[c]).value_or(-1));

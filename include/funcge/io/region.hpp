@@ -10,10 +10,12 @@ namespace funcge::io {
 /// Dosages are held as doubles, so this is 8 GB.
 inline constexpr Index max_region_calls = 1'000'000'000;
 
-/// "chr6", "Chr6" and "6" are one chromosome.
+/// The name in results: 6 for chr6 and MT for chrM. Other names keep their case.
 inline std::string chromosome_name(std::string_view text) {
-    std::string name(lower(text).starts_with("chr") ? text.substr(3) : text);
-    return is_one_of(name, {"x", "y"}) ? std::string(1, static_cast<char>(name[0] - 'a' + 'A')) : name;
+    const std::string key = miracle::chromosome_key(text);
+    return key.size() <= 2 && (is_one_of(key, {"X", "Y", "XY", "MT"}) || std::ranges::all_of(key, is_digit))
+               ? key
+               : std::string(text.substr(text.size() - key.size()));
 }
 
 /// A stretch of one chromosome, both ends included.
@@ -45,10 +47,23 @@ struct Region {
 };
 
 namespace detail {
-/// The file lacks the region's chromosome, and has no more numbered ones than PLINK gives humans.
-struct AbsentChromosome : DataError {
-    using DataError::DataError;
+/// The file has the region's chromosome under another name, such as 23 for X.
+struct RenamedChromosome : DataError {
+    std::string name;
+
+    RenamedChromosome(const std::string& message, std::string own)
+        : DataError(message), name(std::move(own)) {}
 };
+
+/// read(region), by the file's own name for the chromosome.
+template <class Read>
+auto by_any_name(const Region& region, const Read& read) {
+    try {
+        return read(region);
+    } catch (const RenamedChromosome& renamed) {
+        return read(Region{renamed.name, region.from, region.to});
+    }
+}
 
 /// Tests variants against a region, and remembers enough to say why none was in it.
 class RegionFilter {
@@ -77,7 +92,9 @@ public:
             path_.string(), ": region ", region_.text(), " holds no variants; ",
             span_.length() < 0 ? "the file has chromosomes " + examples(chromosomes_, 30)
                                : concat("those of its chromosome run from ", span_.from, " to ", span_.to));
-        if (span_.length() < 0 && !chromosomes_.contains("27")) throw AbsentChromosome(message);
+        const std::string name =
+            funcge::detail::find_chromosome({chromosomes_.begin(), chromosomes_.end()}, region_.chromosome);
+        if (span_.length() < 0 && !name.empty()) throw RenamedChromosome(message, name);
         fail(message);
     }
 
@@ -92,7 +109,7 @@ private:
 /// The region's variants, in the file's order.
 inline Genotypes region_of(const Genome& genome, const Path& path, const Region& region) {
     RegionFilter filter(path, region);
-    Genotypes genotypes{region.chromosome, {}, {}};
+    Genotypes genotypes{region.chromosome, {}, {}, genome.is_male};
     std::vector<double> dosages;
     genome.for_each([&](const std::string& chromosome, const Variant& variant, const Genome::Reader& read) {
         if (!filter.accepts(chromosome, variant.position, genome.samples)) return;

@@ -159,21 +159,26 @@ private:
             visit(
                 chromosome,
                 {static_cast<double>(record->pos + 1), name, allele_name(record->d.allele[0]), record->d.id},
-                [&](std::span<double> dosages) {
-                    read_dosages(allele, is_one_of(chromosome, {"X", "Y", "23", "24", "M", "MT"}), dosages);
-                });
+                [&](std::span<double> dosages) { read_dosages(allele, chromosome, dosages); });
         }
     }
 
     /// DS counts copies, so it is rescaled to two. A lone "." says that a sample is haploid only where some
     /// are.
-    void read_dosages(int allele, bool may_be_haploid, std::span<double> dosages) {
+    void read_dosages(int allele, const std::string& chromosome, std::span<double> dosages) {
+        using funcge::detail::Inheritance, funcge::detail::inheritance_of;
+        const Inheritance inheritance = inheritance_of(chromosome, true);
+        const bool may_be_haploid =
+            inheritance != Inheritance::autosomal && inheritance != Inheritance::pseudoautosomal;
         const auto per_sample = [&](const char* field, void** values, int* room, int type) {
             return std::max(0,
                             bcf_get_format_values(header_.get(), record_.get(), field, values, room, type)) /
                    samples_;
         };
         const Index width = per_sample("GT", &scratch_.calls, &scratch_.call_room, BCF_HT_INT);
+        if (width == 0 && inheritance_of(chromosome, false) == Inheritance::x_linked)
+            fail(path_.string(), ": chromosome X has DS without GT at position ", record_->pos + 1,
+                 ", so a male's dosage may run to 1 or to 2; keep GT in the file, or leave X out");
         const Index alternatives = std::max(1, record_->n_allele - 1);
         const bool has_doses = !calls_only_ && per_sample("DS", &scratch_.doses, &scratch_.dose_room,
                                                           BCF_HT_REAL) == alternatives;

@@ -1,163 +1,161 @@
 #pragma once
 
-#include <funcge/mixed/projector.hpp>
+#include <funcge/mixed/study.hpp>
 
 namespace funcge::detail {
 
-/// One random effect. Rows i and j have the covariance variance · wᵢ wⱼ · [their keys agree] · (their
-/// kinship).
-struct Component {
+/// One reason why rows are alike: their samples' kinship, or a key that they share.
+struct Source {
     std::string name;
     bool is_kinship;
-    Indices keys;
-    VectorXd weights;
-    double variance = 0;
+    Indices keys;          ///< of each row; for kinship, its sample
+    MatrixXd covariance{}; ///< Σ, among the slopes on z
+    Tall loadings{};       ///< rows × rank: z Σ^½
 };
 
-/// V = Σ components + diag(exp(z γ)). It is factored in blocks of rows that are independent of all others.
+/// Random effects of one source on some combinations of z.
+struct RandomEffect {
+    Index source;
+    Names names;            ///< of each direction, or one for all
+    MatrixXd directions;    ///< columns of z × directions
+    bool is_shared = false; ///< they are independent with one variance; otherwise their covariance is free
+
+    Index size() const { return is_shared ? 1 : directions.cols(); }
+};
+
+/// V = Σ over sources (z Σ zᵀ) ∘ likeness + diag(noise), known by its products.
 class Covariance {
 public:
-    std::vector<Component> components;
-    MatrixXd z;
-    VectorXd gamma;
-    std::shared_ptr<const Eigen::MatrixXf> kinship{}; ///< among the rows, which are then one block
-    std::vector<Indices> blocks{};                    ///< those of more than one row
+    std::vector<Source> sources;
+    std::vector<RandomEffect> effects;
+    Tall z; ///< the study's, standardised, times each row's weight
+    VectorXd noise;
 
-    /// Keeps V invertible where rows are copies of each other.
-    static constexpr double least_noise = 1e-3;
-
-    VectorXd noise() const { return product(z, gamma).array().exp() + least_noise; }
-
-    VectorXd diagonal() const {
-        VectorXd sums = noise();
-        for (const Component& c : components) sums += c.variance * diagonal_of(c);
-        return sums;
+    /// A random effect moves a row's residual in proportion to its weight.
+    Covariance(const Study& study, const VectorXd& weights) : study_(&study) {
+        const Layout& layout = study.layout;
+        plain_z_ = side_by_side(study.z.col(0), standardised(study.z.rightCols(study.z.cols() - 1)));
+        z = tall(weights.asDiagonal() * plain_z_);
+        if (layout.kinship) add_source("kinship", true, layout.sample_of);
+        if (!layout.families.empty()) add_source("family", false, take(layout.families, layout.sample_of));
+        add_source("sample", false, layout.sample_of);
+        if (!layout.groups.empty() && layout.groups != layout.sample_of)
+            add_source("group", false, layout.groups);
     }
 
-    void factor(const Execution& execution) {
-        const VectorXd own = noise();
-        inverse_roots_ = diagonal().cwiseSqrt().cwiseInverse();
-        factors_.clear();
-        for (const Indices& rows : blocks) {
-            MatrixXd v = MatrixXd::Zero(std::ssize(rows), std::ssize(rows));
-            for (const Component& c : components)
-                if (c.variance > 0) add_block(c, c.variance, rows, v);
-            for (Index i = 0; i < v.rows(); ++i) v(i, i) += own[rows[i]];
-            factors_.emplace_back(v, execution);
+    /// One matrix for each effect.
+    void set(const std::vector<MatrixXd>& covariances, VectorXd noise_variances) {
+        noise = std::move(noise_variances);
+        for (Source& source : sources) source.covariance.setZero(z.cols(), z.cols());
+        for (std::size_t k = 0; k < effects.size(); ++k)
+            sources[effects[k].source].covariance += on_z(effects[k], covariances[k]);
+        for (Source& source : sources) {
+            const miracle::Spectrum parts(source.covariance);
+            const Index rank = (parts.values.array() > 1e-7).count();
+            source.loadings = multiply(
+                z, tall(parts.vectors.leftCols(rank) * parts.values.head(rank).cwiseSqrt().asDiagonal()),
+                study_->execution);
         }
     }
 
-    /// L⁻¹ x, with V = L Lᵀ.
-    MatrixXd whiten(const MatrixXd& x) const { return by_block(x, &miracle::Cholesky::decorrelate); }
-    /// L⁻ᵀ x
-    MatrixXd unwhiten(const MatrixXd& x) const {
-        return by_block(x, &miracle::Cholesky::decorrelate_transposed);
+    static MatrixXd on_z(const RandomEffect& effect, const MatrixXd& covariance) {
+        return effect.is_shared
+                   ? MatrixXd(covariance(0, 0) * product_transposed(effect.directions, effect.directions))
+                   : sandwich(effect.directions, covariance);
     }
 
-    /// A component's matrix, at a variance of 1, times x.
-    MatrixXd times(const Component& c, const MatrixXd& x) const {
-        MatrixXd result = diagonal_of(c).asDiagonal() * x;
-        for (const Indices& rows : blocks) {
-            MatrixXd v = MatrixXd::Zero(std::ssize(rows), std::ssize(rows));
-            add_block(c, 1, rows, v);
-            result(rows, every) = product(v, x(rows, every));
+    /// The source's likeness times sums over its keys.
+    Tall alike(const Source& source, Tall sums, const Indices& without = {}) const {
+        return source.is_kinship ? study_->layout.kinship->times(sums, without) : sums;
+    }
+
+    /// Adds one source's part of V x to `image`.
+    void add_part(const Source& source, const Tall& x, const Indices& without, Tall& image) const {
+        if (source.loadings.cols() == 0) return;
+        spread(alike(source, collect(x, source.loadings, source.keys, study_->execution), without),
+               source.loadings, source.keys, image, study_->execution);
+    }
+
+    /// V x. Each column may leave a chromosome out of the kinship.
+    Tall times(const Tall& x, const Indices& without) const {
+        Tall image = noise.cast<float>().asDiagonal() * x;
+        for (const Source& source : sources) add_part(source, x, without, image);
+        return image;
+    }
+
+    /// V among a run of rows, with this kinship among their samples.
+    MatrixXd block(Index first, Index count, const Eigen::Ref<const Tall>& kinship) const {
+        MatrixXd v = noise.segment(first, count).asDiagonal();
+        for (const Source& source : sources) {
+            if (source.loadings.cols() == 0) continue;
+            const auto rows = source.loadings.middleRows(first, count);
+            const Tall products = multiply(rows, rows.transpose(), study_->execution);
+            const Index* keys = &source.keys[first];
+            for (Index j = 0; j < count; ++j)
+                for (Index i = 0; i < count; ++i)
+                    v(i, j) +=
+                        products(j, i) * (source.is_kinship ? kinship(keys[j] - keys[0], keys[i] - keys[0])
+                                                            : static_cast<float>(keys[i] == keys[j]));
         }
-        return result;
+        return v;
     }
 
 private:
-    VectorXd diagonal_of(const Component& c) const {
-        VectorXd squares = c.weights.cwiseAbs2();
-        for (Index i = 0; c.is_kinship && i < squares.size(); ++i) squares[i] *= (*kinship)(i, i);
-        return squares;
-    }
-
-    void add_block(const Component& c, double variance, const Indices& rows, MatrixXd& v) const {
-        const std::vector<double> weights = take(c.weights, rows);
-        const Indices keys = take(c.keys, rows);
-        const bool has_keys = std::ranges::count(keys, keys[0]) < std::ssize(keys);
-        VectorXd line(v.rows());
-        for (Index j = 0; j < v.cols(); ++j) {
-            if (weights[j] == 0) continue;
-            line = variance * weights[j] * as_vector(weights);
-            for (Index i = 0; has_keys && i < line.size(); ++i) line[i] *= keys[i] == keys[j] ? 1 : 0;
-            if (c.is_kinship) v.col(j) += line.cwiseProduct(kinship->col(j).cast<double>());
-            else v.col(j) += line;
+    /// An intercept, and a slope on each exposure that differs among rows that the source ties together.
+    void add_source(const std::string& name, bool is_kinship, const Indices& keys) {
+        const Index count = is_kinship ? 1 : std::ranges::max(keys) + 1;
+        if (count == z.rows() || (count == 1 && !is_kinship)) return;
+        const Index source = std::ssize(sources);
+        sources.push_back({name, is_kinship, keys});
+        const MatrixXd identity = MatrixXd::Identity(z.cols(), z.cols());
+        RandomEffect correlated{source, {name}, identity.col(0)};
+        std::vector<RandomEffect> others;
+        Index first = 1;
+        for (const Exposure& exposure : study_->exposures) {
+            const Index column = std::exchange(first, first + exposure.width());
+            if (!is_kinship && !varies_within(keys, exposure.columns)) continue;
+            if (correlated.size() + exposure.width() <= constants::most_correlated_slopes) {
+                correlated.directions =
+                    side_by_side(correlated.directions, identity.middleCols(column, exposure.width()));
+                for (const auto& own : exposure.column_names) correlated.names.push_back(name + ":" + own);
+            } else if (exposure.level_of.empty()) {
+                others.push_back({source, {name + ":" + exposure.name}, identity.col(column)});
+            } else {
+                const MatrixXd levels = level_directions(exposure);
+                for (Index k = 0; is_kinship && k < levels.cols(); ++k)
+                    others.push_back({source, {name + ":" + exposure.settings[k]}, levels.col(k)});
+                if (!is_kinship && shares_levels(keys, exposure))
+                    others.push_back({source, {name + ":" + exposure.name}, levels, true});
+            }
         }
+        effects.push_back(std::move(correlated));
+        append(effects, others);
     }
 
-    MatrixXd by_block(const MatrixXd& x, MatrixXd (miracle::Cholesky::*solve)(MatrixXd) const) const {
-        if (kinship) return (factors_[0].*solve)(x);
-        MatrixXd result = inverse_roots_.asDiagonal() * x;
-        for (std::size_t b = 0; b < blocks.size(); ++b)
-            result(blocks[b], every) = (factors_[b].*solve)(x(blocks[b], every));
-        return result;
+    /// Each level's indicator, as a combination of z's columns.
+    MatrixXd level_directions(const Exposure& exposure) const {
+        MatrixXd indicators = MatrixXd::Zero(z.rows(), std::ssize(exposure.settings));
+        for (Index i = 0; i < z.rows(); ++i) indicators(i, exposure.level_of[i]) = 1;
+        return Projector(plain_z_).coefficients(indicators);
     }
 
-    VectorXd inverse_roots_;
-    std::vector<miracle::Cholesky> factors_;
+    static bool varies_within(const Indices& keys, const MatrixXd& columns) {
+        Indices first(keys.size(), -1);
+        for (Index i = 0; i < columns.rows(); ++i) {
+            if (first[keys[i]] < 0) first[keys[i]] = i;
+            if (columns.row(i) != columns.row(first[keys[i]])) return true;
+        }
+        return false;
+    }
+
+    static bool shares_levels(Indices keys, const Exposure& exposure) {
+        for (std::size_t i = 0; i < keys.size(); ++i)
+            keys[i] = keys[i] * std::ssize(exposure.settings) + exposure.level_of[i];
+        return distinct(keys).size() < keys.size();
+    }
+
+    const Study* study_;
+    MatrixXd plain_z_;
 };
-
-/// The gradient of the restricted likelihood in the variances and then γ, and its average information.
-/// The traces come from fixed random signs, which add about 2% to the estimates' own error.
-inline std::pair<VectorXd, MatrixXd> reml_derivatives(const Covariance& v, const MatrixXd& x,
-                                                      const VectorXd& y) {
-    constexpr Index probes = 31;
-    const Projector fixed(v.whiten(x));
-    Random random(1);
-    MatrixXd white(y.size(), 1 + probes);
-    for (double& sign : white.reshaped()) sign = random.uniform() < 0.5 ? 1 : -1;
-    white.col(0) = v.whiten(y);
-    const MatrixXd projected = v.unwhiten(fixed.residuals(white)); // P y, then vectors of covariance P
-
-    const Index count = std::ssize(v.components);
-    const VectorXd noise = v.noise().array() - Covariance::least_noise;
-    VectorXd gradient(count + v.z.cols());
-    MatrixXd moved(y.size(), gradient.size());
-    for (Index k = 0; k < gradient.size(); ++k) {
-        const MatrixXd image =
-            k < count ? v.times(v.components[k], projected)
-                      : MatrixXd(noise.cwiseProduct(v.z.col(k - count)).asDiagonal() * projected);
-        const VectorXd forms = image.cwiseProduct(projected).colwise().sum();
-        gradient[k] = (forms[0] - forms.tail(probes).mean()) / 2;
-        moved.col(k) = image.col(0);
-    }
-    moved = fixed.residuals(v.whiten(moved));
-    return {gradient, cross_product(moved, moved) / 2};
-}
-
-/// Average-information REML for y ~ N(x b, V), with y at about unit variance. Leaves V factored.
-inline void fit_covariance(Covariance& v, const MatrixXd& x, const VectorXd& y, const Execution& execution) {
-    constexpr int most_rounds = 25;
-    constexpr double enough = 0.2; // of twice the log likelihood
-    const Index count = std::ssize(v.components);
-    v.gamma = log_variance_fit(v.z, Projector(x).residuals(y));
-    const double total = std::min(1.0, v.noise().minCoeff() * 2);
-    for (Component& c : v.components)
-        c.variance = total * (&c == v.components.data() ? 0.3 : 0.1 / static_cast<double>(count));
-    if (count > 0) v.gamma[0] += std::log(0.6);
-    v.factor(execution);
-    double pace = 1;
-    VectorXd last_step = VectorXd::Zero(count + v.z.cols());
-    for (int round = 0; count > 0 && round < most_rounds; ++round) {
-        auto [gradient, information] = reml_derivatives(v, x, y);
-        information.diagonal() = 1.001 * information.diagonal().array() + 1e-2;
-        for (Index k = 0; k < count; ++k) // a variance that would pass zero is held there
-            if (v.components[k].variance == 0 && gradient[k] < 0) information(k, k) *= 1e12;
-        VectorXd step = solve_symmetric(information, gradient);
-        if (step.dot(gradient) < enough) return;
-        const bool has_overshot = last_step.dot(gradient) < -0.5 * step.dot(gradient);
-        pace = has_overshot ? pace / 2 : std::min(1.0, 1.5 * pace);
-        step.tail(v.z.cols()) /= std::max(1.0, step.tail(v.z.cols()).cwiseAbs().maxCoeff() / 1.5);
-        for (Index k = 0; k < count; ++k)
-            step[k] =
-                std::clamp(step[k], -0.9 * v.components[k].variance - 0.01, v.components[k].variance + 0.3);
-        last_step = step *= pace;
-        for (Index k = 0; k < count; ++k)
-            v.components[k].variance = std::max(0.0, v.components[k].variance + step[k]);
-        v.gamma += step.tail(v.z.cols());
-        v.factor(execution);
-    }
-}
 
 } // namespace funcge::detail

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <funcge/data/standardisation.hpp>
-#include <funcge/mixed/projector.hpp>
+#include <funcge/mixed/constants.hpp>
+#include <funcge/mixed/regression.hpp>
 
 namespace funcge::detail {
 
@@ -28,6 +29,7 @@ struct Exposure {
     std::string name;
     Names column_names;
     MatrixXd columns;       ///< centred, in the data's units. A number's outliers are drawn in
+    VectorXd means{};       ///< that were taken off
     Names settings{};       ///< where effects are quoted: each level, or a number's 16th and 84th percentiles
     MatrixXd at_settings{}; ///< settings × columns
     Indices level_of{};     ///< each row's level; empty for a number of more than two values
@@ -36,6 +38,7 @@ struct Exposure {
         const miracle::Coding coding = miracle::Coding::fit({variable});
         column_names = coding.column_names();
         columns = coding.encode({variable}, variable.size(), miracle::Coding::Unseen::refuse);
+        means = coding.means();
         Variable quoted{name, distinct(variable.numbers), distinct(variable.categories)};
         if (quoted.size() < 2)
             fail("the exposure '", name, "' is constant, so its effects cannot be told from the main ones");
@@ -84,11 +87,13 @@ inline MatrixXd fixed_columns(const Variables& given, const std::vector<Exposure
     constexpr Index most_crossed = 8;
     MatrixXd x = side_by_side(z.rightCols(z.cols() - 1), column_products(covariates, z));
     for (std::size_t e = 0; e < exposures.size(); ++e) {
-        for (std::size_t other = 0; other < e && z.cols() <= most_crossed && evidence >= 50; ++other)
+        for (std::size_t other = 0;
+             other < e && z.cols() <= most_crossed && evidence >= constants::outcomes_per_column; ++other)
             x = side_by_side(x, column_products(exposures[e].columns, exposures[other].columns));
         if (!exposures[e].level_of.empty()) continue;
-        const MatrixXd curve = quadratic_spline(standardised(exposures[e].columns),
-                                                std::min<Index>(6, static_cast<Index>(evidence / 50)));
+        const MatrixXd curve = quadratic_spline(
+            standardised(exposures[e].columns),
+            std::min<Index>(6, static_cast<Index>(evidence / constants::outcomes_per_column)));
         x = side_by_side(x, curve.rightCols(curve.cols() - 1));
         if (const VectorXd cut = miracle::centred(given[e].numbers) - exposures[e].columns;
             cut.norm() > 1e-9 * exposures[e].columns.norm())

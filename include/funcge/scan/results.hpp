@@ -23,7 +23,9 @@ struct ScannedVariant {
     std::string chromosome;
     Variant variant; ///< it counts the minor allele
     double frequency;
-    std::vector<std::array<double, 3>> effects; ///< by column: the effect, its standard error and p
+    Index samples;                        ///< those with a call
+    std::vector<VariantEffect> effects{}; ///< by column
+    double p_joint = missing;             ///< of the main effect and all interactions together
 };
 
 /// The FuncGE fit to a locus's window.
@@ -33,9 +35,9 @@ struct LocusCurves {
 };
 
 struct Scan {
-    Names terms;        ///< "main", each exposure and, if there are any, "joint"
-    Names columns;      ///< "main", and each exposure or each of its levels
-    Indices rows;       ///< the complete ones
+    Names terms;   ///< "main", each exposure and, if there are any, "joint"
+    Names columns; ///< "main", and each exposure or each of its levels; then any of the same for "dominance"
+    Indices rows;  ///< the complete ones
     double window = 0;  ///< the length in use; 0 for given regions
     Index filtered = 0; ///< variants left out for their frequency or their gaps
     std::vector<ScannedWindow> windows{};
@@ -45,6 +47,7 @@ struct Scan {
         loci{}; ///< each term's best on each chromosome, if it passes Bonferroni's limit; the strongest first
     std::vector<LocusCurves> curves{};
     NullSummary null{};
+    Names untested{}; ///< a sentence on each chromosome that could not be tested
 
     double limit() const { return 0.05 / static_cast<double>(windows.size()); }
 };
@@ -59,11 +62,15 @@ inline ResultTable windows_table(const Scan& found) {
 }
 
 inline ResultTable variants_table(const Scan& found) {
-    ResultTable table({"chr", "position", "id", "allele", "frequency", "term", "effect", "se", "p"});
-    for (const auto& [chromosome, variant, frequency, effects] : found.variants)
-        for (std::size_t c = 0; c < effects.size(); ++c)
+    ResultTable table({"chr", "position", "id", "allele", "frequency", "term", "effect", "se", "p", "other",
+                       "n", "main_effect", "main_se", "covariance", "p_given_scale", "p_joint"});
+    for (const auto& [chromosome, variant, frequency, samples, effects, p_joint] : found.variants)
+        for (std::size_t c = 0; c < effects.size(); ++c) {
+            const VariantEffect& own = effects[c];
             table.add_row(chromosome, variant.position, variant.id, variant.counted, frequency,
-                          found.columns[c], effects[c]);
+                          found.columns[c], own.effect, own.se, own.p, variant.other, samples,
+                          own.main_effect, own.main_se, own.covariance, own.p_given_scale, p_joint);
+        }
     return table;
 }
 

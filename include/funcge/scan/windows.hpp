@@ -15,27 +15,6 @@ struct Window {
 };
 
 namespace detail {
-/// What a first pass learns of a genome.
-struct Census {
-    std::map<std::string, Interval> spans;
-    double variants = 0;
-
-    void add(const std::string& chromosome, double position) {
-        Interval& span = spans.try_emplace(chromosome, Interval{position, position}).first->second;
-        span = {std::min(span.from, position), std::max(span.to, position)};
-        ++variants;
-    }
-
-    /// The round length, 1, 2 or 5 times a power of ten, that holds nearest to 50 variants.
-    double window() const {
-        double length = 0;
-        for (const auto& [chromosome, span] : spans) length += span.length();
-        const double ideal = std::max(1.0, 50 * length / variants);
-        const double power = std::pow(10, std::floor(std::log10(ideal)));
-        return power * (ideal < 1.42 * power ? 1 : ideal < 3.17 * power ? 2 : ideal < 7.08 * power ? 5 : 10);
-    }
-};
-
 /// Finds the windows that hold a position: even ones of some length, or given ones, which may overlap.
 class WindowIndex {
 public:
@@ -50,6 +29,9 @@ public:
             longest_ = std::max(longest_, windows[k].to - windows[k].from);
         }
     }
+
+    /// 0 for given windows.
+    double length() const { return length_; }
 
     Indices at(const std::string& chromosome, double position) {
         auto& starts = by_start_[chromosome];

@@ -158,7 +158,8 @@ private:
         const auto n = static_cast<double>(samples);
         const bool is_normal =
             std::abs(a.cube().sum()) * std::sqrt(n) < 0.2 && a.square().square().sum() * n < 3.5;
-        return is_normal ? std::numeric_limits<double>::max() : tails_.equivalent(a, z);
+        return is_normal ? std::numeric_limits<double>::max()
+                         : std::min(std::abs(z), tails_.equivalent(a, z));
     }
 
     /// Of a regression on the nuisance among the rows that are no gaps, which get 0. Each round fills the

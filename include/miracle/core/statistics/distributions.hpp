@@ -48,29 +48,44 @@ inline double quadratic_tail(double x, double mean, double variance, double thir
 /// The chance that the smallest of `count` p-values is this small, by Šidák's rule.
 inline double smallest_of(double p, double count) { return p >= 1 ? 1 : -std::expm1(count * std::log1p(-p)); }
 
-/// Cauchy's combination of p-values, which holds under any correlation of the tests. None counts as more than
-/// 0.9, so that it cannot cancel a small one. That moves the mean of n independent ones up by about ¾ log(n)
-/// / π.
+/// P(Σ λᵢ χ²ᵢ > x), where each χ² has these degrees, by Kuonen's (1999) saddlepoint.
+inline double chi_squared_mixture_tail(double x, const Eigen::ArrayXd& eigenvalues, double degrees) {
+    const double top = eigenvalues.maxCoeff();
+    if (x <= 1e-9 * top || top <= 0) return 1;
+    const Eigen::ArrayXd weights = eigenvalues.max(0) / top;
+    x /= top;
+    // With u = 1 − 2 t, the cumulant function's slope is degrees · Σ λ / (1 − λ + u λ), which falls with u.
+    const auto terms = [&](double u) -> Eigen::ArrayXd { return weights / (1 - weights + u * weights); };
+    double u = degrees / x; // a lower bound, from which Newton's steps rise to the root
+    for (int round = 0; round < 200; ++round) {
+        const double step = (terms(u).sum() - x / degrees) / terms(u).square().sum();
+        u += step;
+        if (step < 1e-10 * u) break;
+    }
+    const double t = (1 - u) / 2;
+    const double curvature = 2 * degrees * terms(u).square().sum();
+    if (std::abs(t) * std::sqrt(curvature) < 1e-3) // at the mean, the formula's limit has the skewness
+        return normal_tail(8 * degrees * weights.cube().sum() / (6 * std::pow(curvature, 1.5)));
+    const double root = std::copysign(std::sqrt(2 * t * x + degrees * (1 - 2 * t * weights).log().sum()), t);
+    return std::max(1e-300, normal_tail(root + std::log(t * std::sqrt(curvature) / root) / root));
+}
+
+/// Cauchy's combination of p-values (Liu and Xie 2020), whose tail holds under any correlation of the tests.
 class CombinedP {
 public:
     /// A missing one is passed over.
     void add(double p, double weight = 1) {
         if (is_missing(p)) return;
-        sum_ += weight / std::tan(std::numbers::pi * std::clamp(p, 1e-300, 0.9));
+        // A p of 1, which tied data can give, would outweigh any other.
+        sum_ += weight / std::tan(std::numbers::pi * std::clamp(p, 1e-300, 0.999));
         weights_ += weight;
-        squares_ += weight * weight;
     }
 
-    double p() const {
-        if (weights_ == 0) return missing;
-        const double shift = 0.75 * std::log(weights_ * weights_ / squares_) / std::numbers::pi;
-        return std::atan2(1, sum_ / weights_ - shift) / std::numbers::pi;
-    }
+    double p() const { return weights_ == 0 ? missing : std::atan2(1, sum_ / weights_) / std::numbers::pi; }
 
 private:
     double sum_ = 0;
     double weights_ = 0;
-    double squares_ = 0;
 };
 
 /// P(|T| > |t|)

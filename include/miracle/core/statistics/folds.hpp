@@ -34,12 +34,13 @@ public:
         return unit;
     }
 
-private:
+    /// The first row of this one's unit.
     Index root(Index row) {
         while (parent_[row] != row) row = parent_[row] = parent_[parent_[row]];
         return row;
     }
 
+private:
     Indices parent_;
 };
 

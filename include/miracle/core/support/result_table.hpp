@@ -23,7 +23,13 @@ public:
     const std::vector<double>& numbers(std::string_view heading) const { return typed<double>(heading); }
     const Indices& counts(std::string_view heading) const { return typed<Index>(heading); }
 
-    /// Each cell is a name, a number, or a range of them. The first row sets the columns' types.
+    /// The cells of another table's row.
+    struct Row {
+        const ResultTable& table;
+        Index number;
+    };
+
+    /// Each cell is a name, a number, a Row or a range of them. The first row sets the columns' types.
     template <class... Cells>
     void add_row(const Cells&... cells) {
         std::size_t next = 0;
@@ -37,6 +43,9 @@ private:
     template <class Cell>
     void add(const Cell& cell, std::size_t& next) {
         if constexpr (std::is_convertible_v<Cell, std::string_view>) push(std::string(cell), next++);
+        else if constexpr (std::is_same_v<Cell, Row>)
+            for (const Column& column : cell.table.columns_)
+                std::visit([&](const auto& cells) { add(cells[cell.number], next); }, column);
         else if constexpr (std::is_integral_v<Cell>) push(static_cast<Index>(cell), next++);
         else if constexpr (std::is_floating_point_v<Cell>) push(static_cast<double>(cell), next++);
         else

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <funcge/support/vocabulary.hpp>
+#include <miracle/core/algebra/spectrum.hpp>
 
 namespace funcge::detail {
 
@@ -45,36 +46,30 @@ private:
     double rank_ = 0;
 };
 
-/// The columns that forward selection takes for y, each with a z² that is `margin` above what the best gets
-/// by chance.
-inline Indices clear_columns(const MatrixXd& columns, VectorXd y, Index most, double margin = 4) {
-    MatrixXd copy; // made only if a column is taken, which is rare
-    const double threshold = 2 * std::log(static_cast<double>(columns.cols() + 1)) + margin;
-    const VectorXd floors = 1e-6 * columns.colwise().squaredNorm().array() + 1e-100;
-    Indices taken;
-    while (std::ssize(taken) < std::min(most, columns.cols())) {
-        const MatrixXd& x = taken.empty() ? columns : copy;
-        Index best = 0;
-        double gain = 0;
-        for (Index c = 0; c < x.cols(); ++c)
-            if (const double own = std::pow(x.col(c).dot(y), 2) / (x.col(c).squaredNorm() + floors[c]);
-                own > gain)
-                std::tie(gain, best) = std::pair(own, c);
-        if (gain <= threshold * y.squaredNorm() / static_cast<double>(y.size())) break;
-        taken.push_back(best);
-        const VectorXd unit = x.col(best).normalized();
-        y -= unit.dot(y) * unit;
-        if (taken.size() == 1) copy = columns;
-        for (Index c = 0; c < copy.cols(); ++c) copy.col(c) -= unit.dot(copy.col(c)) * unit;
-    }
-    return taken;
+/// Orthonormal columns with the span of x's, which are of one size.
+inline MatrixXd orthonormal(const MatrixXd& x) {
+    return product(x, miracle::Spectrum(miracle::symmetric_product(x, x)).whitening(1e-10));
 }
 
-/// γ of Var(r) = exp(z γ), by Fisher scoring. z starts with a constant.
-inline VectorXd log_variance_fit(const MatrixXd& z, const VectorXd& r) {
+/// A symmetric matrix to a power. Eigenvalues below `least` count as that, and zeros stay zero.
+inline MatrixXd matrix_power(const MatrixXd& a, double exponent, double least = 0) {
+    const miracle::Spectrum parts(a);
+    const VectorXd powers = parts.values.unaryExpr([&](double value) {
+        return std::max(value, least) > 1e-12 * parts.values[0] ? std::pow(std::max(value, least), exponent)
+                                                                : 0;
+    });
+    return product_transposed(parts.vectors * powers.asDiagonal(), parts.vectors);
+}
+
+/// a b aᵀ
+inline MatrixXd sandwich(const MatrixXd& a, const MatrixXd& b) {
+    return product_transposed(product(a, b), a);
+}
+
+/// γ of E(squares) = exp(z γ), by Fisher scoring. z starts with a constant.
+inline VectorXd log_variance_fit(const MatrixXd& z, VectorXd squares) {
     const Projector regression(z);
-    const VectorXd squares =
-        r.cwiseAbs2().array() + 1e-3 * r.squaredNorm() / static_cast<double>(r.size()) + 1e-100;
+    squares.array() += 1e-3 * squares.mean() + 1e-100;
     VectorXd gamma = std::log(squares.mean()) * VectorXd::Unit(z.cols(), 0);
     for (int round = 0; round < 10; ++round) {
         const VectorXd step =
