@@ -96,7 +96,7 @@ def mice_traits(bench: Bench, trait: str, runs: int) -> Iterator[tuple[list[Row]
 
 def nulls(bench: Bench) -> Iterator[Result]:
     for trait in ("polygenic", "polygenic interaction", "unequal variances", "few cases"):
-        rows = [row for found, _, _ in mice_traits(bench, trait, 4) for row in found]
+        rows = [row for found, _, _ in mice_traits(bench, trait, 20) for row in found]
         yield trait, f"main {rates(of_term(rows, 'main'))}; interaction {rates(of_term(rows, 'e'))}"
     for trait in ("curved exposure", "log-normal"):
         every, planted, _ = (sum(map(list, part), []) for part in zip(*mice_traits(bench, trait, 5), strict=True))
@@ -156,6 +156,13 @@ def real(bench: Bench) -> Iterator[Result]:
         (bench.scratch / "y.tsv").write_text("".join(kept))
         rows = study("yeast", bench.scratch / "y.tsv", "--outcome growth_z --env condition")
         yield f"Yeast, {condition} against YPD", first(of_term(rows, "condition"))
+
+
+def conditions(bench: Bench) -> Iterator[Result]:
+    yeast = bench.data / "gxe" / "yeast"
+    files = ["--genotypes", yeast / "geno.bed", "--pheno", yeast / "pheno_long.tsv.gz"]
+    taken = seconds(partial(scan, bench, *files, *"--outcome growth_z --env condition --family gaussian".split()))
+    yield "All 46 conditions of the yeast", f"{taken:.0f} s"
 
 
 def seconds(work: Callable[[], Any]) -> float:
@@ -231,4 +238,4 @@ def large(bench: Bench) -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    main(__doc__, [nulls, power, rare, real, gemma, large])
+    main(__doc__, [nulls, power, rare, real, conditions, gemma, large])

@@ -42,7 +42,8 @@ miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp mirac
                   miracle/autoencoder_test.cpp miracle/network_test.cpp
                   miracle/new_study_test.cpp miracle/designs_test.cpp miracle/attribution_test.cpp)
 miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitting_test.cpp
-                  funcge/inference_test.cpp funcge/families_test.cpp funcge/scan_test.cpp)
+                  funcge/inference_test.cpp funcge/families_test.cpp funcge/mixed_test.cpp
+                  funcge/scan_test.cpp)
 target_link_libraries(test_miracle PRIVATE miracle_compiled)
 target_link_libraries(test_funcge PRIVATE funcge_compiled)
 miracle_add_tests(readers miracle/readers_test.cpp miracle/coverage_test.cpp
@@ -72,10 +73,10 @@ endforeach()
 
 if(MIRACLE_PYTHON)
   add_dependencies(tests _native)
-  foreach(name miracle funcge)
-    add_test(NAME ${name}_package COMMAND ${Python_EXECUTABLE} -B -m unittest -v test_${name}_package
+  foreach(name miracle_package funcge_package designs)
+    add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -B -m unittest -v test_${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python)
-    set_tests_properties(${name}_package PROPERTIES FIXTURES_REQUIRED built ENVIRONMENT
-      "MIRACLE_BIN=$<TARGET_FILE_DIR:miracle_program>;PYTHONPATH=${PROJECT_BINARY_DIR}/python:${CMAKE_CURRENT_SOURCE_DIR}/programs")
+    set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED built ENVIRONMENT
+      "MIRACLE_BIN=$<TARGET_FILE_DIR:miracle_program>;PYTHONPATH=${PROJECT_BINARY_DIR}/python:${CMAKE_CURRENT_SOURCE_DIR}/programs:${PROJECT_SOURCE_DIR}/bench")
   endforeach()
 endif()

@@ -1,50 +1,9 @@
-#include "support/numerics.hpp"
-
-#include <funcge/funcge.hpp>
-
-using namespace funcge;
+#include "siblings.hpp"
 
 namespace {
-/// Families of ten full siblings, on eight chromosomes of 200 unlinked variants.
-struct Families {
-    Index samples;
-    Random random{1};
-    std::vector<Genotypes> chromosomes{};
-    VectorXd e = random_matrix(samples, 1, random);
-
-    explicit Families(Index count = 400) : samples(count) {
-        for (int c = 1; c <= 8; ++c) {
-            Genotypes& one = chromosomes.emplace_back(Genotypes{concat(c), {}, MatrixXd(samples, 200)});
-            std::array<double, 4> parents{};
-            for (Index j = 0; j < 200; ++j) {
-                one.variants.push_back(
-                    {1000.0 * static_cast<double>(j + 1), "A", "G", concat("v", c, "_", j)});
-                for (Index i = 0; i < samples; ++i) {
-                    for (double& allele : parents)
-                        allele = i % 10 > 0 ? allele : random.uniform() < 0.3 ? 1 : 0;
-                    one.dosages(i, j) = parents[random.below(2)] + parents[2 + random.below(2)];
-                }
-            }
-        }
-    }
-
-    /// From the first four chromosomes, with variance 1.
-    VectorXd polygenic() {
-        VectorXd score = VectorXd::Zero(samples);
-        for (int c = 0; c < 4; ++c) score += product(chromosomes[c].dosages, random_matrix(200, 1, random));
-        return funcge::detail::standardised(score);
-    }
-
-    VectorXd noise() { return random_matrix(samples, 1, random); }
-
-    Data with(const VectorXd& y) const {
-        return {Genome::of(chromosomes), Outcome({y.begin(), y.end()}), {{"e", {e.begin(), e.end()}}}};
-    }
-};
-
 /// The share of the last four chromosomes' variants with p < 0.05.
 double false_share(const Scan& found, Index column) {
-    const auto is_false = [&](const ScannedVariant& one) { return one.effects[column][2] < 0.05; };
+    const auto is_false = [&](const ScannedVariant& one) { return one.effects[column].p < 0.05; };
     return static_cast<double>(std::count_if(found.variants.begin() + 800, found.variants.end(), is_false)) /
            800;
 }
@@ -52,20 +11,20 @@ double false_share(const Scan& found, Index column) {
 
 TEST_CASE("kinship keeps the level of main effects and of interactions among relatives", "[scan]") {
     const bool is_large = GENERATE(false, true);
-    Families families(is_large ? max_mixed_rows + 10 : 400);
+    Siblings families(is_large ? funcge::detail::constants::most_exact_rows + 500 : 400);
     const Data data = families.with(families.polygenic() + families.polygenic().cwiseProduct(families.e) +
                                     0.5 * families.noise());
     const Scan careful = scan(data, {.window = 10'000, .curves = 0});
     const Scan naive = scan(data, {.window = 10'000, .estimates_kinship = false, .curves = 0});
-    CHECK(careful.null.is_mixed != is_large);
+    CHECK(careful.null.converged);
     for (Index column = 0; column < 2; ++column) {
-        CHECK(false_share(careful, column) < 0.075);
+        CHECK(false_share(careful, column) == Approx(0.05).margin(0.025));
         CHECK(false_share(naive, column) > 0.1);
     }
 }
 
 TEST_CASE("what siblings share beyond their genes makes no finding", "[scan]") {
-    Families families(1000);
+    Siblings families(1000);
     const VectorXd homes = families.noise();
     VectorXd y = families.noise();
     for (Index i = 0; i < y.size(); ++i) y[i] += 1.5 * homes[i / 10];
@@ -78,7 +37,7 @@ TEST_CASE("what siblings share beyond their genes makes no finding", "[scan]") {
 }
 
 TEST_CASE("populations that differ in risk and in exposure make no interaction", "[scan]") {
-    Families people(1200);
+    Siblings people(1200);
     Random& random = people.random;
     const Index minority = 300;
     for (Genotypes& chromosome : people.chromosomes)
@@ -96,17 +55,17 @@ TEST_CASE("populations that differ in risk and in exposure make no interaction",
 }
 
 TEST_CASE("in a large study a long block of linked variants is not taken for ancestry", "[scan]") {
-    Families families(max_mixed_rows + 10);
+    Siblings families(funcge::detail::constants::most_exact_rows + 500);
     MatrixXd& dosages = families.chromosomes[5].dosages;
     const VectorXd g = dosages.col(0);
     dosages.leftCols(40).colwise() = g;
     const Scan found = scan(families.with(0.3 * g + families.noise()), {.curves = 0});
-    CHECK(found.variants[1000].effects[0][0] == Approx(0.3).margin(0.07));
-    CHECK(found.variants[1000].effects[0][2] < 1e-15);
+    CHECK(found.variants[1000].effects[0].effect == Approx(0.3).margin(0.07));
+    CHECK(found.variants[1000].effects[0].p < 1e-15);
 }
 
 TEST_CASE("follow-up that differs by exposure keeps the level of a survival scan", "[scan]") {
-    Families families(1500);
+    Siblings families(1500);
     std::vector<double> times;
     std::vector<double> events;
     for (double& e : families.e) {
@@ -121,7 +80,7 @@ TEST_CASE("follow-up that differs by exposure keeps the level of a survival scan
 }
 
 TEST_CASE("an interaction's test is the same whichever level sorts first", "[scan]") {
-    Families families;
+    Siblings families;
     const Genotypes& region = families.chromosomes[0];
     VectorXd y = families.noise();
     y.head(20) = 3 * y.head(20) + 2 * region.dosages.col(3).head(20);
@@ -145,7 +104,7 @@ TEST_CASE("effects are quoted at values that a skewed exposure takes", "[scan]")
 }
 
 TEST_CASE("a scan finds a variant's interaction and quotes it, with any number of threads", "[scan]") {
-    Families families;
+    Siblings families;
     const VectorXd g = families.chromosomes[6].dosages.col(77);
     const Data data =
         families.with(0.5 * families.polygenic() + 0.7 * g.cwiseProduct(families.e) + families.noise());
@@ -167,30 +126,64 @@ TEST_CASE("a scan finds a variant's interaction and quotes it, with any number o
     CHECK(windows_table(genes).counts("variants") == Indices{11, 11, 11, 16, 16, 16, 9, 9, 9});
 }
 
-TEST_CASE("the fitted covariance is a maximum of the restricted likelihood, and whitens", "[scan]") {
-    Families families(200);
-    const VectorXd y = families.polygenic() + families.noise();
-    Data data = families.with(y);
-    data.exposures.clear();
-    const NullModel null(data, sequence(200), SquaredError{}, Kinship::of(std::get<Genome>(data.input)), {});
-    const auto& fitted = null.scales[0].covariance;
-    const auto matrix = [&](double genetic, double noise) -> MatrixXd {
-        return genetic * fitted.components[0].variance * fitted.kinship->cast<double>() +
-               noise * MatrixXd(fitted.noise().asDiagonal());
+TEST_CASE("a variant that interacts with a covariate shows no interaction with an exposure", "[scan]") {
+    Siblings people(1500);
+    const VectorXd c = people.noise();
+    people.e += c;
+    Data data = people.with(0.6 * people.chromosomes[7].dosages.col(0).cwiseProduct(c) + people.noise());
+    const auto p = [&] { return scan(data, {.curves = 0}).variants[1400].effects[1].p; };
+    CHECK(p() < 1e-8);
+    data.covariates = {{"c", {c.begin(), c.end()}}};
+    CHECK(p() > 0.01);
+}
+
+TEST_CASE("an overdominant locus needs the genotypic coding", "[scan]") {
+    Siblings people(600);
+    const Eigen::ArrayXd g = people.chromosomes[7].dosages.col(0);
+    const Eigen::ArrayXd mixed = (g == 1).cast<double>();
+    const Data data = people.with(Eigen::ArrayXd(mixed - 0.4 * g).matrix() + people.noise());
+    const auto found = [&](GenotypeCoding coding) {
+        return scan(data, {.curves = 0, .coding = coding}).variants[1400];
     };
-    const VectorXd r = null.scales[0].fitted.residuals / null.scales[0].unit;
-    const auto deviance = [&](double genetic, double noise) {
-        const MatrixXd w = miracle::Cholesky(matrix(genetic, noise)).whitening();
-        const VectorXd ones = w.colwise().sum();
-        const VectorXd white = cross_product(w, r);
-        return white.squaredNorm() - std::pow(white.dot(ones), 2) / ones.squaredNorm() +
-               std::log(ones.squaredNorm()) - 2 * w.diagonal().array().log().sum();
-    };
-    for (const double factor : {0.6, 1.6}) {
-        CHECK(deviance(1, 1) < deviance(factor, 1));
-        CHECK(deviance(1, 1) < deviance(1, factor));
+    CHECK(found(GenotypeCoding::additive).p_joint > 1e-3);
+    const ScannedVariant both = found(GenotypeCoding::genotypic);
+    CHECK(both.p_joint < 1e-10);
+    CHECK(both.effects[2].effect == Approx(1).margin(3 * both.effects[2].se));
+    const VariantEffect recessive = found(GenotypeCoding::recessive).effects[0];
+    CHECK(recessive.effect < -3 * recessive.se);
+}
+
+TEST_CASE("outcomes that share a pass get what each gets alone", "[scan]") {
+    Siblings people;
+    VectorXd gapped = people.polygenic() + people.noise();
+    gapped.head(55).setConstant(missing);
+    const std::vector outcomes{people.with(people.noise()), people.with(gapped)};
+    const std::vector<Scan> together = scan_outcomes(outcomes, {.curves = 0});
+    for (std::size_t k = 0; k < 2; ++k)
+        CHECK(variants_table(together[k]).numbers("p") ==
+              variants_table(scan(outcomes[k], {.curves = 0})).numbers("p"));
+}
+
+TEST_CASE("a trait that differs by sex has no locus on X, and Y is tested in males", "[scan]") {
+    Siblings people(800);
+    Genotypes& x = people.chromosomes[6];
+    Genotypes& y = people.chromosomes[7];
+    x.chromosome = "X";
+    y.chromosome = "Y";
+    VectorXd trait = people.noise();
+    for (Index i = 0; i < people.samples; ++i) {
+        const bool is_male = i % 2 == 0;
+        for (Index j = 0; j < 200; ++j) {
+            // Calls of some variants go with the sex, as where X has a copy on Y.
+            if (is_male) x.dosages(i, j) = people.random.uniform() < (j < 20 ? 0.45 : 0.3) ? 2 : 0;
+            y.dosages(i, j) = !is_male ? missing : people.random.uniform() < 0.3 ? 2 : 0;
+        }
+        trait[i] += is_male ? 6 + y.dosages(i, 5) : 0;
     }
-    CHECK(fitted.unwhiten(fitted.whiten(matrix(1, 1))).isIdentity(1e-8));
+    const Scan found = scan(people.with(trait), {.curves = 0});
+    for (Index j = 1200; j < 1220; ++j) CHECK(found.variants[j].effects[0].p > 1e-3);
+    CHECK(found.variants[1405].samples == 400);
+    CHECK(found.variants[1405].effects[0].effect == Approx(1).margin(0.2));
 }
 
 TEST_CASE("the tail for a rare variant with few cases is near the binomial one", "[scan]") {
@@ -204,7 +197,7 @@ TEST_CASE("the tail for a rare variant with few cases is near the binomial one",
 }
 
 TEST_CASE("a curved exposure, an outlying one, a skewed trait and a floor make no interaction", "[scan]") {
-    Families families;
+    Siblings families;
     const Genotypes& region = families.chromosomes[0];
     const VectorXd g = funcge::detail::standardised(region.dosages.col(5));
     VectorXd y = families.noise();

@@ -92,6 +92,35 @@ class Scan(ProgramTest):
         self.write("p.tsv", [["id", "y", "e", "age"], *rows])
         self.assertEqual(self.scan("--adjust", "age"), joined)
 
+    def test_kinship_is_read_as_plink_writes_it_and_with_names(self):
+        self.genome()
+        order = random.Random(2).sample(range(120), 120)
+        names = [self.ids[i] for i in order]
+        rows = [[0.5 if i == j else 0.03125 * (i // 4 == j // 4) for j in order] for i in order]
+        for stem in ("k.rel", "k.king"):
+            self.write(stem + ".id", [["#FID", "IID"], *([name, name] for name in names)])
+        self.write("k.rel", rows)
+        self.write("k.king", [row[:i] for i, row in enumerate(rows) if i > 0])
+        (self.dir / "k.rel.bin").write_bytes(b"".join(struct.pack("<120d", *row) for row in rows))
+        self.write("named.tsv", [["", *names], *([name, *row] for name, row in zip(names, rows, strict=True))])
+        expected = self.scan("--kinship", "k.rel")
+        for name in ("k.king", "k.rel.bin", "named.tsv"):
+            self.assertEqual(self.scan("--kinship", name), expected)
+
+    def test_summary_statistics_have_a_file_for_each_term(self):
+        self.genome()
+        self.scan("--summary-statistics")
+        rows = read_table(self.dir / "out/summary.e.tsv")
+        self.assertEqual(len({row["rsid"] for row in rows}), 240)
+        best = min(rows, key=lambda row: float(row["p_value"]))
+        self.assertEqual(
+            [best[key] for key in ("rsid", "effect_allele", "other_allele", "n")], ["v2_5000", "A", "G", "120"]
+        )
+        self.assertAlmostEqual(float(best["beta"]), 2, delta=3 * float(best["standard_error"]))
+        self.assertAlmostEqual(float(best["main_beta"]), 0, delta=3 * float(best["main_standard_error"]))
+        self.scan()
+        self.assertFalse((self.dir / "out/summary.e.tsv").exists())
+
     def test_visits_that_stop_at_the_event_need_a_landmark(self):
         draw = random.Random(1)
         times = [draw.uniform(0.5, 8) for _ in range(120)]

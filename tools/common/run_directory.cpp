@@ -11,8 +11,9 @@ bool is_result(const Path& table) {
     if (!std::filesystem::is_regular_file(table)) return false;
     const std::string start = miracle::io::BinaryFile(table).read(0, 32);
     return std::ranges::any_of(std::array{"stage\tepoch\t", "task\t", "term\t", "chr\tfrom\t",
-                                          "chr\tposition\tid\tallele", "form\tbasis_size",
-                                          "time\tcumulative_hazard", "sample\tfold\tprediction"},
+                                          "chr\tposition\tid\tallele", "chromosome\tbase_pair_location",
+                                          "form\tbasis_size", "time\tcumulative_hazard",
+                                          "sample\tfold\tprediction"},
                                [&](const char* header) { return start.starts_with(header); });
 }
 
@@ -131,10 +132,15 @@ std::vector<std::pair<Path, Path>> RunDirectory::leftovers() {
                !miracle::io::is_among(directory / name, files().inputs());
     };
     std::vector<std::pair<Path, Path>> renamings;
-    for (const auto& table :
-         miracle::io::split_list("cell_fractions similarity history fitted predictions pathways "
-                                 "genes sites effects scalars tuning baseline tests loci windows variants",
-                                 " "))
+    Names tables =
+        miracle::io::split_list("cell_fractions similarity history fitted predictions pathways genes sites "
+                                "effects scalars tuning baseline tests loci windows variants",
+                                " ");
+    for (const auto& entry : std::filesystem::directory_iterator(directory))
+        if (const std::string stem = entry.path().stem().string();
+            stem.starts_with("summary.") && stem.find(".earlier") == std::string::npos)
+            tables.push_back(stem);
+    for (const auto& table : tables)
         if (is_left_over(table + ".tsv") && is_result(directory / (table + ".tsv"))) {
             const Path& to =
                 renamings.emplace_back(directory / (table + ".tsv"), unused_name(directory, table)).second;

@@ -38,6 +38,7 @@ struct FitArguments {
     std::string kinship;          ///< a file, "genome" or "none"
     std::string regions;
     funcge::ScanOptions scan;
+    bool writes_summaries = false;
 
     funcge::FitOptions options;
     funcge::NamedBases bases;

@@ -88,6 +88,8 @@ void declare_scan(Options& options, FitArguments& a) {
     declare_phenotypes(options, a, true);
     options.choice("--coding NAME", a.scan.coding, funcge::genotype_coding_names,
                    "How copies of the minor allele act");
+    options.flag("--summary-statistics", a.writes_summaries,
+                 "Also write a file for each term, for METAL, LocusZoom and LDSC");
     options.add("--window BP", a.scan.window, "The windows' length; 0 holds about 50 variants");
     options.input("--regions BED", a.regions, "Test these, such as genes, instead of even windows");
     options.add("--min-frequency F", a.scan.min_frequency, "Leave out variants with a rarer minor allele");

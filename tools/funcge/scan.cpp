@@ -76,6 +76,21 @@ ResultTable stacked(const std::vector<Scan>& scans, const Names& outcomes,
     return all;
 }
 
+void add_summaries(RunDirectory& out, const std::vector<Scan>& scans, const Names& outcomes) {
+    Names used;
+    for (std::size_t k = 0; k < scans.size(); ++k)
+        for (Index c = 0; c < std::ssize(scans[k].columns); ++c) {
+            std::string name = (scans.size() > 1 ? outcomes[k].substr(0, 100) + "_" : "") +
+                               scans[k].columns[c].substr(0, 100);
+            std::ranges::replace_if(
+                name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+            const auto earlier = std::ranges::count(used, name);
+            used.push_back(name);
+            out.add_table(concat("summary.", name, earlier > 0 ? concat(".", earlier + 1) : "", ".tsv"),
+                          summary_table(scans[k], c));
+        }
+}
+
 /// One outcome's metrics and report. Adds its rows to the summary.
 std::pair<Json, Report> present(const Scan& found, std::vector<Names>& summary) {
     Json metrics = null_json(found.null);
@@ -146,6 +161,8 @@ void scan(const FitArguments& arguments, Invocation& invocation) {
     out.add_table("variants.tsv", stacked(scans, outcomes, variants_table));
     out.add_table("loci.tsv",
                   stacked(scans, outcomes, [](const Scan& found) { return loci_table(found.loci); }));
+
+    if (arguments.writes_summaries) add_summaries(out, scans, outcomes);
 
     Json metrics = provenance(invocation);
     metrics.update(

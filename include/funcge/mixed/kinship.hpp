@@ -113,7 +113,7 @@ public:
         return k;
     }
 
-    /// Fails if a matrix calls samples close relatives that the genotypes do not, as when it is in another
+    /// Fails if the genotypes show relatives as close as a matrix's, but in other pairs, as when it is in another
     /// order. One or two chromosomes cannot show that: in a cross they say nothing about the others.
     void check_against(const Genome& genome, const Genome::Visitor& also = {},
                        const Execution& execution = {}) const {
@@ -135,12 +135,15 @@ public:
             claimed += given.row(i).maxCoeff(&partner);
             append(paired, {present[i], present[partner]});
         }
-        const detail::Tall sums = own->markers_->sum_of_products(paired, -1, execution);
+        const detail::Tall related = own->markers_->sum_of_products(paired, -1, execution) / own->markers_->count();
         double found = 0;
-        for (Index i = 0; i < sums.rows(); i += 2)
-            found += sums(i, i + 1) / static_cast<double>(own->markers_->count());
+        for (Index i = 0; i < related.rows(); i += 2) found += related(i, i + 1);
+double closest_found = 0;
+for (Index i = 0; i < related.rows(); ++i)
+for (Index j = 0; j < i; ++j)
+if (paired[i] != paired[j]) closest_found = std::max<double>(closest_found, related(i, j));
         const double pairs = static_cast<double>(paired.size()) / 2;
-        if (claimed > close * pairs && found < detail::constants::least_agreement * claimed)
+        if (claimed > close * pairs && closest_found * pairs > (1 - detail::constants::least_agreement) * claimed && found < detail::constants::least_agreement * claimed)
             fail(
                 "the kinship matrix does not fit the genotypes: the pairs that are closest in it have a mean "
                 "relationship of ",

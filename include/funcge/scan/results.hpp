@@ -74,4 +74,25 @@ inline ResultTable variants_table(const Scan& found) {
     return table;
 }
 
+/// One of `columns`, with a row for each variant that was tested, under the headings of the GWAS Catalog's
+/// format. A variant without an id is named by its place and its alleles in sorted order.
+inline ResultTable summary_table(const Scan& found, Index column) {
+    ResultTable table({"chromosome", "base_pair_location", "effect_allele", "other_allele", "beta",
+                       "standard_error", "effect_allele_frequency", "p_value", "rsid", "n", "main_beta",
+                       "main_standard_error", "covariance"});
+    for (const auto& [chromosome, variant, frequency, samples, effects, p_joint] : found.variants) {
+        const VariantEffect& own = effects.at(column);
+        if (is_missing(own.effect)) continue;
+        const auto [first, second] = std::minmax(variant.counted, variant.other);
+        const auto place = static_cast<Index>(variant.position);
+        table.add_row(chromosome, place, variant.counted, variant.other, own.effect, own.se, frequency,
+                      own.p_given_scale,
+                      variant.id.empty() || variant.id == "."
+                          ? concat(chromosome, ":", place, ":", first, ":", second)
+                          : variant.id,
+                      samples, own.main_effect, own.main_se, own.covariance);
+    }
+    return table;
+}
+
 } // namespace funcge
