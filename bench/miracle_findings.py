@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Error rates and power of `miracle explain` with default tests, beside limma's camera and fry."""
+"""Error rates and power of `miracle ewas` with default tests, beside limma's camera and fry."""
 
 import random
 import subprocess
@@ -17,9 +17,7 @@ Runs = dict[str, list[list[Row]]]  # by method: the pathways of each run
 
 
 def pathways(bench: Bench, *arguments: Any, seed: int = 0) -> list[Row]:
-    """No test depends on the networks, so their cross-validation is cut short."""
-    quick = "--baselines none --folds 2 --repeats 1 --start informed --epochs 1,0,0 --ensemble 1".split()
-    bench.metrics("miracle", "explain", *arguments, *quick, seed=seed)
+    bench.metrics("miracle", "ewas", *arguments, seed=seed)
     return read_table(bench.out / "pathways.tsv")
 
 
@@ -32,7 +30,7 @@ def of_task(rows: list[Row], task: str) -> list[Row]:
 
 
 def limma(bench: Bench, betas: Path, sheet: Path, ontology: list[Any]) -> Runs:
-    """Tests the pathways of the last `explain`."""
+    """Tests the pathways of the last `ewas`."""
     out = bench.scratch / "limma.tsv"
     files = [betas, sheet, ontology[1], ontology[3], bench.out / "pathways.tsv", out]
     subprocess.run(["Rscript", ROOT / "bench" / "limma_sets.R", *files], check=True)
@@ -46,7 +44,7 @@ def limma(bench: Bench, betas: Path, sheet: Path, ontology: list[Any]) -> Runs:
 
 
 def beside_limma(bench: Bench, data: list[Any], rows: list[Row]) -> Iterator[tuple[str, str, list[Row]]]:
-    """Method, task and pathways, for each cohort of the last `explain`."""
+    """Method, task and pathways, for each cohort of the last `ewas`."""
     for first in range(0, len(data) - 4, 4):
         _, task, betas, sheet = data[first : first + 4]
         yield "MIRACLE", task, of_task(rows, task)
@@ -85,6 +83,18 @@ def planted(bench: Bench) -> Iterator[Result]:
             stray = f"{sum(strays[method])} of {len(strays[method])} findings share no gene with one"
             yield f"`{signal}`, {method}", f"{sum(each)} of {len(each)} planted pathways; {stray}"
         yield f"`{signal}`, pathways of one disease", f"{sum(wrongly_shared)} of {len(wrongly_shared)} called shared"
+
+
+def mixed(bench: Bench) -> Iterator[Result]:
+    hits = []
+    for seed in range(100, 110):
+        rows = pathways(bench, *simulated(bench, "mixed", seed), seed=seed)
+        truth = read_table(bench.scratch / "truth.tsv")
+        for task in SIMULATED[:3]:
+            own = {row["pathway"]: row for row in found(of_task(rows, task))}
+            hits += [own.get(row["pathway"]) for row in truth if row["task"] in (task, "shared")]
+    near_top = sum(row is not None and row["direction"] == "mixed" and int(row["rank"]) <= 20 for row in hits)
+    yield "`mixed`, ten other seeds", f"{sum(map(bool, hits))} of {len(hits)}; {near_top} as mixed and in the top 20"
 
 
 def ranks(values: list[float]) -> list[float]:
@@ -132,4 +142,4 @@ def shuffled(bench: Bench) -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    main(__doc__, [lupus, planted, scattered, shuffled])
+    main(__doc__, [lupus, planted, mixed, scattered, shuffled])

@@ -8,6 +8,7 @@
 #include <miracle/core/statistics/named_losses.hpp>
 #include <miracle/core/support/version.hpp>
 #include <miracle/evaluation/tables.hpp>
+#include <miracle/explanation/batches.hpp>
 #include <miracle/explanation/explain.hpp>
 #include <miracle/explanation/tables.hpp>
 #include <miracle/network/tables.hpp>

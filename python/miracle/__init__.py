@@ -7,7 +7,19 @@ from ._classifier import MiracleClassifier
 from ._commands import DataWarning, Result
 from ._data import Cohort, Knowledge, read_betas, read_knowledge, read_sheet
 from ._native import version as __version__
-from ._verbs import Model, cross_validate, evaluate, explain, extend, fit, load_model, reconstruct, simulate, train
+from ._verbs import (
+    Model,
+    cross_validate,
+    evaluate,
+    ewas,
+    explain,
+    extend,
+    fit,
+    load_model,
+    reconstruct,
+    simulate,
+    train,
+)
 
 __all__ = [
     "Cohort",
@@ -19,6 +31,7 @@ __all__ = [
     "__version__",
     "cross_validate",
     "evaluate",
+    "ewas",
     "explain",
     "extend",
     "fit",

@@ -122,6 +122,12 @@ def cross_validate(cohorts: Cohorts, knowledge: Knowledge, **options: Any) -> Re
     return Result(_study("cv", cohorts, knowledge, options).run(options))
 
 
+@takes_options_of("miracle", "ewas")
+def ewas(cohorts: Cohorts, knowledge: Knowledge, **options: Any) -> Result:
+    """Tests `sites`, `regions`, `genes` and `pathways`, without a model."""
+    return Result(_study("ewas", cohorts, knowledge, options).run(options))
+
+
 @takes_options_of("miracle", "explain")
 def explain(cohorts: Cohorts, knowledge: Knowledge, **options: Any) -> Result:
     """Ranks `pathways`, `genes` and `sites`, with error rates, and cross-validates."""

@@ -133,6 +133,24 @@ void draw_series(Canvas& canvas, const Series& series, const Scale& x, const Sca
     canvas.add("<path d='", path, "Z' opacity='.22' fill='", colour, "'/>");
 }
 
+void draw_labels(Canvas& canvas, const std::vector<Label>& labels, const Scale& x, const Scale& y) {
+    std::vector<std::array<double, 3>> taken; // left, right, and the base line
+    for (const Label& label : labels) {
+        const std::string shown = shortened(label.text, 14);
+        const double width = 6.5 * static_cast<double>(shown.size());
+        const double left = x(label.x) > (x.from + x.to) / 2 ? x(label.x) - 6 - width : x(label.x) + 6;
+        const double base = y(label.y) + 3;
+        if (std::ranges::any_of(taken, [&](const auto& other) {
+                return left < other[1] && other[0] < left + width && std::abs(base - other[2]) < 10;
+            }))
+            continue;
+        taken.push_back({left, left + width, base});
+        const bool is_before = left < x(label.x);
+        canvas.text(is_before ? left + width : left, base, shown, is_before ? "end" : "start",
+                    "font-size='10'");
+    }
+}
+
 /// Returns the y below its last row.
 double draw_legend(Canvas& canvas, const Chart& chart, double left, double right, double y) {
     double x = left;
@@ -214,6 +232,7 @@ std::string to_svg(const Chart& chart) {
     canvas.add("<path d='M", x.from, " ", y.to, "V", y.from, "H", x.to, "' fill='none' stroke='#444'/>");
     if (chart.is_unit_square) canvas.line(x(0), y(0), x(1), y(1), "#aaa", "stroke-dasharray='2 3'");
     for (const Series& series : chart.series) draw_series(canvas, series, x, y);
+    draw_labels(canvas, chart.labels, x, y);
 
     const double below = y.from + (chart.x_names.empty() ? 34 : 76);
     canvas.text((x.from + x.to) / 2, below, chart.x_label, "middle");

@@ -21,6 +21,12 @@ struct Series {
     Numbers upper{}; ///< of a band or whiskers, whose lower end is y
 };
 
+struct Label {
+    double x;
+    double y;
+    std::string text;
+};
+
 struct Chart {
     std::string title;
     std::string x_label;
@@ -32,6 +38,7 @@ struct Chart {
     bool is_unit_square = false; ///< both axes run from 0 to 1, with the diagonal
     bool is_wide = false;
     std::vector<std::pair<double, std::string>> x_ticks{}; ///< if given, instead of numbers
+    std::vector<Label> labels{}; ///< of points; one that would cover an earlier one is left out
 };
 
 struct HeatMap {

@@ -52,6 +52,39 @@ inline Chart qq_chart(const std::string& title, const Numbers& p) {
     return chart;
 }
 
+struct GenomePoint {
+    miracle::Index chromosome;
+    double position;
+    double p;
+};
+
+/// The points come strongest first, and `limit` is Bonferroni's.
+inline Chart manhattan_chart(const std::string& title, const miracle::Names& chromosomes,
+                             const std::vector<GenomePoint>& points, double limit) {
+    Chart chart{.title = title,
+                .x_label = "Chromosome",
+                .y_label = "−log10 p",
+                .series = {{"", Mark::dots, 0, {}, {}}, {"", Mark::dots, -1, {}, {}}},
+                .is_wide = true};
+    Numbers lengths(chromosomes.size());
+    for (const GenomePoint& point : points)
+        lengths[point.chromosome] = std::max(lengths[point.chromosome], point.position);
+    Numbers starts{0};
+    for (std::size_t c = 0; c < lengths.size(); ++c) {
+        if (lengths[c] > 0 && lengths.size() <= 40)
+            chart.x_ticks.emplace_back(starts[c] + lengths[c] / 2, chromosomes[c]);
+        starts.push_back(starts[c] + lengths[c]);
+    }
+    for (std::size_t rank = 0; rank < points.size(); rank += 1 + rank / 800) {
+        const auto [chromosome, position, p] = points[rank];
+        chart.series[chromosome % 2].x.push_back(starts[chromosome] + position);
+        chart.series[chromosome % 2].y.push_back(-std::log10(p));
+    }
+    chart.series.push_back(
+        {"Bonferroni's limit", Mark::dashed, 1, {0, starts.back()}, Numbers(2, -std::log10(limit))});
+    return chart;
+}
+
 inline Chart roc_chart(const std::string& title) {
     return {.title = title,
             .x_label = "False positive rate",

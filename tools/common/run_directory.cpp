@@ -132,10 +132,10 @@ std::vector<std::pair<Path, Path>> RunDirectory::leftovers() {
                !miracle::io::is_among(directory / name, files().inputs());
     };
     std::vector<std::pair<Path, Path>> renamings;
-    Names tables =
-        miracle::io::split_list("cell_fractions similarity history fitted predictions pathways genes sites "
-                                "effects scalars tuning baseline tests loci windows variants",
-                                " ");
+    Names tables = miracle::io::split_list(
+        "cell_fractions regions similarity history fitted predictions pathways genes sites "
+        "effects scalars tuning baseline tests loci windows variants",
+        " ");
     for (const auto& entry : std::filesystem::directory_iterator(directory))
         if (const std::string stem = entry.path().stem().string();
             stem.starts_with("summary.") && stem.find(".earlier") == std::string::npos)

@@ -19,35 +19,18 @@ Indices ranked_windows(const Scan& found, std::size_t term) {
     return order;
 }
 
-Chart manhattan_chart(const Scan& found, std::size_t term) {
+Chart windows_chart(const Scan& found, std::size_t term) {
     Names chromosomes;
-    std::map<std::string, double> lengths;
-    for (const ScannedVariant& one : found.variants) {
-        if (!lengths.contains(one.chromosome)) chromosomes.push_back(one.chromosome);
-        lengths[one.chromosome] = std::max(lengths[one.chromosome], one.variant.position);
+    for (const ScannedVariant& one : found.variants)
+        if (std::find(chromosomes.rbegin(), chromosomes.rend(), one.chromosome) == chromosomes.rend())
+            chromosomes.push_back(one.chromosome);
+    const miracle::NameIndex numbers(chromosomes);
+    std::vector<GenomePoint> points;
+    for (const Index w : ranked_windows(found, term)) {
+        const auto& [window, variants, tests] = found.windows[w];
+        points.push_back({numbers.find(window.chromosome), tests[term].peak, tests[term].p});
     }
-    Chart chart{.title = "Windows: " + found.terms[term],
-                .x_label = "Chromosome",
-                .y_label = "−log10 p",
-                .series = {{"", Mark::dots, 0, {}, {}}, {"", Mark::dots, -1, {}, {}}},
-                .is_wide = true};
-    std::map<std::string, std::pair<double, std::size_t>> starts;
-    double end = 0;
-    for (const auto& chromosome : chromosomes) {
-        starts.emplace(chromosome, std::pair(end, starts.size() % 2));
-        if (chromosomes.size() <= 40) chart.x_ticks.emplace_back(end + lengths[chromosome] / 2, chromosome);
-        end += lengths[chromosome];
-    }
-    const Indices order = ranked_windows(found, term);
-    for (std::size_t rank = 0; rank < order.size(); rank += 1 + rank / 2000) {
-        const ScannedWindow& window = found.windows[order[rank]];
-        const auto [start, shade] = starts[window.window.chromosome];
-        chart.series[shade].x.push_back(start + window.tests[term].peak);
-        chart.series[shade].y.push_back(-std::log10(window.tests[term].p));
-    }
-    chart.series.push_back(
-        {"Bonferroni's limit", Mark::dashed, 1, {0, end}, Numbers(2, -std::log10(found.limit()))});
-    return chart;
+    return manhattan_chart("Windows: " + found.terms[term], chromosomes, points, found.limit());
 }
 
 Section curves_section(const Scan& found) {
@@ -124,7 +107,7 @@ std::pair<Json, Report> present(const Scan& found, std::vector<Names>& summary) 
             locus == found.loci.end()
                 ? ""
                 : concat(" The strongest has p = ", significant(locus->p), ". ", describe_locus(*locus))));
-        genome.charts.push_back(manhattan_chart(found, t));
+        genome.charts.push_back(windows_chart(found, t));
         calibration.charts.push_back(
             qq_chart(concat("QQ: ", term, ", λ = ", fixed(found.inflation[t], 2)), p));
     }

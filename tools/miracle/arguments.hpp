@@ -79,6 +79,7 @@ struct SimulateArguments {
 void train(const TrainArguments& arguments, Invocation& invocation);
 void cross_validate(const TrainArguments& arguments, Invocation& invocation);
 void explain(const TrainArguments& arguments, Invocation& invocation);
+void ewas(const TrainArguments& arguments, Invocation& invocation);
 void evaluate(const TrainArguments& arguments, Invocation& invocation);
 void reconstruct(const ApplyArguments& arguments, Invocation& invocation);
 void attribute(const ApplyArguments& arguments, Invocation& invocation);

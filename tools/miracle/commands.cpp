@@ -9,7 +9,7 @@ void declare_m_values(Options& options, bool& m_values) {
 
 void declare_positions(Options& options, std::string& path) {
     options.input("--positions FILE", path,
-                  "Each probe's chr and position, to read bedMethyl and Bismark coverage files");
+                  "Each probe's chr and position, for regions and to read sequencing");
 }
 
 void declare_holdout(Options& options, TrainArguments& a) {
@@ -42,15 +42,20 @@ void declare_labels(Options& options, TrainArguments& a) {
     declare_positions(options, a.positions);
 }
 
-void declare_data(Options& options, TrainArguments& a) {
+void declare_cohorts(Options& options, TrainArguments& a) {
     declare_labels(options, a);
     options.repeated("--adjust [NAME=]A,B", a.adjust, "Columns to regress out of every site");
-    options.repeated("--unlabelled BETAS", a.unlabelled,
-                     "More samples for the autoencoder; repeat for each file");
+
     options.add("--missing A,B", a.missing_codes, "Codes for a gap in the sample sheets, such as -9");
     options.add("--categorical A,B", a.categorical, "Columns whose numbers are only names");
     options.input("--cell-reference FILE", a.cell_reference,
                   "Betas of pure cell types: estimate their fractions, and adjust for them");
+}
+
+void declare_data(Options& options, TrainArguments& a) {
+    declare_cohorts(options, a);
+    options.repeated("--unlabelled BETAS", a.unlabelled,
+                     "More samples for the autoencoder; repeat for each file");
 }
 
 void declare_controls(Options& options, std::string& path) {
@@ -67,17 +72,27 @@ void declare_evaluate(Options& options, TrainArguments& a) {
     declare_controls(options, a.known_controls);
 }
 
+void declare_ontology(Options& options, TrainArguments& a) {
+    miracle::OntologyOptions& o = a.options.ontology;
+    options.input("--annotation FILE", a.annotation, "Each probe's genes").required();
+    options.input("--pathways FILE", a.pathways, "Gene sets in GMT form").required();
+    options.add("--min-genes N", o.min_genes, "The fewest measured genes in a pathway");
+    options.add("--max-genes N", o.max_genes, "The most measured genes in a pathway");
+    options.flag("--drop-unannotated", o.keep_unannotated, "Drop sites that reach no pathway", false);
+}
+
+void declare_ewas(Options& options, TrainArguments& a) {
+    declare_cohorts(options, a);
+    options.group("Genes and pathways");
+    declare_ontology(options, a);
+}
+
 void declare_model(Options& options, TrainArguments& a) {
     miracle::FitOptions& o = a.options;
     options.group("Model");
-    options.input("--annotation FILE", a.annotation, "Each probe's genes").required();
-    options.input("--pathways FILE", a.pathways, "Gene sets in GMT form").required();
+    declare_ontology(options, a);
     options.add("--top-sites N|all", a.top_sites,
                 "Sites that the paper's t-test keeps per cohort, for the paper's network");
-    options.add("--min-genes N", o.ontology.min_genes, "The fewest measured genes in a pathway");
-    options.add("--max-genes N", o.ontology.max_genes, "The most measured genes in a pathway");
-    options.flag("--drop-unannotated", o.ontology.keep_unannotated, "Drop sites that reach no pathway",
-                 false);
     options.choice("--variant NAME", o.architecture.variant, miracle::variant_names,
                    "The kind of autoencoder");
     static const std::vector<std::string_view> activations = [] {
@@ -220,8 +235,10 @@ std::vector<Command> miracle_commands() {
     return {
         command("train", "Fit a model to one or more cohorts", declare_train, tools::train),
         command("cv", "Cross-validate it beside baselines", declare_cv, tools::cross_validate),
-        command("explain", "Rank pathways, genes and sites, with error rates", declare_explain,
-                tools::explain),
+        command("ewas", "Test sites, regions, genes and pathways, without a model", declare_ewas,
+                tools::ewas),
+        command("explain", "The same tests, with each pathway's share in a model's predictions",
+                declare_explain, tools::explain),
         command("extend", "Add tasks to a saved model", declare_extend, tools::train),
         command("evaluate", "Score a saved model on labelled cohorts", declare_evaluate, tools::evaluate),
         command("predict", "Give each sample a probability per task", declare_predict, tools::predict),

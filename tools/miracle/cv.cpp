@@ -65,12 +65,6 @@ std::string with_lead(const Scores& s) {
                   fixed(s.lead_upper), ")");
 }
 
-bool is_adjusted_for(const Cohort& cohort, const std::string& column) {
-    return std::ranges::any_of(cohort.covariates, [&](const Variable& covariate) {
-        return io::heading_key(covariate.name) == io::heading_key(column);
-    });
-}
-
 /// What is said of a column that does as well as the model. It advises only what has not been tried.
 std::string confounder_warning(const Cohort& cohort, const ColumnScore& column, const Scores& model) {
     return concat(cohort.name, ": the column '", column.column, "' alone predicts the label ",
@@ -215,15 +209,6 @@ CvOutput write_validation(RunDirectory& out, const TrainArguments& arguments, co
     if (!result.labels.empty())
         output.report.sections.insert(output.report.sections.begin(), classes_section(result.labels));
     return output;
-}
-
-std::string unadjusted_columns(const Cohort& cohort, const TaskEvaluation& evaluation) {
-    Names found;
-    for (const ColumnScore& column : evaluation.columns)
-        if (column.beats_chance && !is_adjusted_for(cohort, column.column)) found.push_back(column.column);
-    return found.empty() ? ""
-                         : concat(cohort.name, ": the label goes with ", examples(found, 10),
-                                  ", so some findings may be due to that; --adjust takes a column out.");
 }
 
 void cross_validate(const TrainArguments& arguments, Invocation& invocation) {

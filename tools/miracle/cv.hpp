@@ -32,7 +32,4 @@ struct CvOutput {
 CvOutput write_validation(RunDirectory& out, const TrainArguments& arguments, const miracle::Study& study,
                           const miracle::CrossValidation<float>& result, Invocation& invocation);
 
-/// Names the sample sheet's columns that tell something of the label; empty if none does.
-std::string unadjusted_columns(const miracle::Cohort& cohort, const miracle::TaskEvaluation& evaluation);
-
 } // namespace tools

@@ -1,5 +1,5 @@
 #include "finding_sections.hpp"
-#include "common/prediction_charts.hpp"
+
 #include "common/run_directory.hpp"
 
 namespace tools {
@@ -145,58 +145,32 @@ Json findings_json(const Ontology& ontology, const std::vector<TaskFindings>& ta
 }
 
 Section pathway_section(const Ontology& ontology, const std::vector<TaskFindings>& tasks) {
-    Section section{.heading = "Pathways",
-                    .text = concat("A pathway's p-value asks whether it differs, more than random genes with "
-                                   "as many probes, and in more than one "
-                                   "gene. Its share is the part of the model's held-out prediction that "
-                                   "passes through it. Open a row for the "
-                                   "pathways that fold into it and for its genes, and a gene for those of "
-                                   "its sites that are among the best ",
-                                   listed_sites, "; the TSV files have all."),
-                    .findings =
-                        findings_json(ontology, tasks).dump(-1, ' ', false, Json::error_handler_t::replace)};
-    if (HeatMap map = pathway_map(ontology, tasks); !map.rows.empty())
+    const bool has_shares =
+        std::ranges::any_of(tasks[0].pathways, [](const Finding& f) { return !is_missing(f.share); });
+    Section section{
+        .heading = "Pathways",
+        .text = concat(
+            "A pathway's p-value asks whether it differs, and more than random genes with as many probes. "
+            "Its q-value favours pathways that vary much among the samples. ",
+            has_shares ? "Its share is the part of the model's held-out prediction that passes through it. "
+                       : "",
+            "Open a row for the pathways that mostly repeat it and for its genes, and a gene for those of "
+            "its sites that are among the best ",
+            listed_sites, "; the TSV files have all."),
+        .findings = findings_json(ontology, tasks).dump(-1, ' ', false, Json::error_handler_t::replace)};
+    if (HeatMap map = pathway_map(ontology, tasks); !map.rows.empty() && map.columns.size() > 1)
         section.heat_maps.push_back(std::move(map));
-    return section;
-}
-
-Chart volcano_chart(const TaskFindings& task) {
-    Chart chart{"Volcano: " + task.task,
-                "Difference in beta",
-                "−log10 p",
-                {{"", Mark::rings, -1, {}, {}}, {"q < 0.05", Mark::dots, 1, {}, {}}}};
-    for (const std::size_t rank : plotted_ranks(task.sites.size())) {
-        Series& series = chart.series[task.sites[rank].is_found() ? 1 : 0];
-        series.x.push_back(task.sites[rank].effect);
-        series.y.push_back(-std::log10(task.sites[rank].p));
-    }
-    if (chart.series[1].x.empty()) chart.series.pop_back();
-    return chart;
-}
-
-Section site_section(const std::vector<TaskFindings>& tasks) {
-    Section section{"Sites",
-                    "Given the covariates, and not the factors. λ is 1 without any effect; a disease that "
-                    "moves many sites raises "
-                    "it, and so does a batch that goes with the label. The weaker sites are thinned."};
-    for (const TaskFindings& task : tasks) {
-        if (task.task == "shared") continue;
-        Numbers p;
-        for (const Finding& site : task.sites) p.push_back(site.p);
-        section.charts.push_back(
-            qq_chart(concat("QQ: ", task.task, ", λ = ", fixed(inflation(task.sites), 2)), p));
-        section.charts.push_back(volcano_chart(task));
-    }
     return section;
 }
 
 } // namespace
 
-std::vector<Section> finding_sections(const Differences& found) {
+std::vector<Section> finding_sections(const Study& study, const Differences& found) {
     std::vector<Section> sections;
     if (!found.similarities.empty())
         sections = {shared_section(found), similarity_section(found.similarities)};
-    append(sections, {pathway_section(*found.ontology, found.tasks), site_section(found.tasks)});
+    sections.push_back(pathway_section(*found.ontology, found.tasks));
+    for (Index task = 0; task < study.tasks(); ++task) append(sections, site_sections(study, found, task));
     return sections;
 }
 

@@ -1,6 +1,7 @@
 #include "inputs.hpp"
 
 #include <miracle/evaluation/external.hpp>
+#include <miracle/explanation/batches.hpp>
 #include <miracle/io/knowledge_files.hpp>
 #include <miracle/io/model_file.hpp>
 #include <miracle/io/new_samples.hpp>
@@ -92,7 +93,7 @@ io::SheetColumns sheet_columns(const TrainArguments& arguments, const std::strin
     return columns;
 }
 
-Names design_warnings(const Study& study, const std::vector<Variables>& columns) {
+Names design_warnings(const Study& study, const std::vector<Variables>& columns, const Execution& execution) {
     Names warnings;
     for (Index task = 0; task < study.tasks(); ++task)
         for (const Variable& column : columns[task])
@@ -101,6 +102,14 @@ Names design_warnings(const Study& study, const std::vector<Variables>& columns)
                                           "' determines the label. Unless it merely restates it, no result "
                                           "here can tell the disease from '",
                                           column.name, "'."));
+    for (const Index task : study.leading_tasks())
+        for (const auto& [column, ratio] : too_alike_batches(study, task, columns[task], execution))
+            warnings.push_back(concat(study.label_name(task), ": the levels of '", column,
+                                      "' are more alike than chance allows; the sites' median F is ",
+                                      fixed(ratio, 2),
+                                      " of what it should be. If a batch correction such as ComBat was given "
+                                      "the label, it wrote the label into the betas, and every result here "
+                                      "is too good. Use the uncorrected betas with --adjust."));
     return warnings;
 }
 
@@ -152,6 +161,12 @@ Names controls_in(const std::string& name, const Names& samples, const Invocatio
     return io::match_controls(invocation.load<Names>(name, io::read_id_list), name, samples);
 }
 
+bool is_adjusted_for(const Cohort& cohort, const std::string& column) {
+    return std::ranges::any_of(cohort.covariates, [&](const Variable& covariate) {
+        return io::heading_key(covariate.name) == io::heading_key(column);
+    });
+}
+
 Invocation& reading_betas(Invocation& invocation, const std::string& path) {
     for (const io::Path& file : io::beta_files(path)) invocation.inputs.push_back(file);
     return invocation;
@@ -165,7 +180,8 @@ Invocation& reading_cohorts(Invocation& invocation, const TrainArguments& argume
     return invocation;
 }
 
-Training::Training(const TrainArguments& arguments, const Names& outputs, Invocation& invocation)
+Training::Training(const TrainArguments& arguments, const Names& outputs, Invocation& invocation,
+                   bool has_checkpoints)
     : options(arguments.options), weighting(weighting_named(arguments.weighting, arguments.pwinval)),
       out(arguments.out, outputs, reading_cohorts(invocation, arguments)), resumes_(arguments.resume) {
     if (!arguments.cell_reference.empty() && out.has_files()) out.files().expect({"cell_fractions.tsv"});
@@ -183,7 +199,7 @@ Training::Training(const TrainArguments& arguments, const Names& outputs, Invoca
             {for_stage(arguments.alpha, stage, "--alpha"), for_stage(arguments.beta, stage, "--beta"),
              for_stage(arguments.gamma, stage, "--gamma")}};
 
-    if (out.has_files() || arguments.resume)
+    if (has_checkpoints && (out.has_files() || arguments.resume))
         options.checkpoints = checkpoints_ = std::make_shared<io::CheckpointDirectory>(
             out.files().path() /
                 (invocation.shard.empty() ? "checkpoints" : concat("checkpoints-", out.shard->part())),
@@ -276,7 +292,7 @@ Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation, cons
         inputs.columns.push_back(stacked(tables, rows));
     }
     describe(inputs.study, invocation.console);
-    inputs.warnings = design_warnings(inputs.study, inputs.columns);
+    inputs.warnings = design_warnings(inputs.study, inputs.columns, invocation.execution);
     for (const auto& warning : inputs.warnings) invocation.console.note(warning);
     return inputs;
 }

@@ -31,6 +31,8 @@ Names controls_in(const std::string& name, const Names& samples, const Invocatio
 Inputs read_inputs(const TrainArguments& arguments, Invocation& invocation,
                    const miracle::Model<float>* scored = nullptr);
 
+bool is_adjusted_for(const miracle::Cohort& cohort, const std::string& column);
+
 /// Adds the cohorts' files to the invocation's inputs.
 Invocation& reading_cohorts(Invocation& invocation, const TrainArguments& arguments);
 
@@ -45,7 +47,8 @@ public:
     RunDirectory out;
 
     /// `outputs` are the names that the command writes.
-    Training(const TrainArguments& arguments, const Names& outputs, Invocation& invocation);
+    Training(const TrainArguments& arguments, const Names& outputs, Invocation& invocation,
+             bool has_checkpoints = true);
 
     /// Commits the results, and only then removes the checkpoints.
     void finish(const Inputs& inputs, const Json& metrics, Report report, Console& console);

@@ -140,9 +140,9 @@ private:
         return all;
     }
 
-    /// The input's clear main effects, with their number, and then its clear interactions with other
-    /// exposures. A variant with gaps is none of them: where it is missing, its neighbours would stand in for
-    /// it.
+    /// The input's clear main effects, or all of them if they are few, with their number; and then its clear
+    /// interactions with other exposures. A variant with gaps is none of them: where it is missing, its
+    /// neighbours would stand in for it.
     std::pair<MatrixXd, Index> adjusting_columns(const Scores& scores, Index term) const {
         Indices whole = sequence(values_.cols());
         std::erase_if(whole, [&](Index j) { return !variants_.empty() && variants_[j].has_gaps(); });
@@ -152,8 +152,12 @@ private:
         const MatrixXd x = column_products(columns_of(study.z, others),
                                            rows_of(columns_of(values_, whole), study.layout.sample_of));
         if (x.cols() == 0) return {x, 0};
-        const Indices clear = distinct(
-            clear_columns(scores, x, std::min<Index>(100, 1 + static_cast<Index>(study.evidence / 10))));
+        const Index most = std::min<Index>(100, 1 + static_cast<Index>(study.evidence / 10));
+        Indices clear = distinct(clear_columns(scores, x, most));
+        // Under a curved link a faint main effect that is left out would pass for an interaction.
+        if (!clear.empty() && clear[0] < std::ssize(whole) && std::ssize(whole) <= most)
+            append(clear, sequence(std::ssize(whole)));
+        clear = distinct(clear);
         return {standardised(columns_of(x, clear)),
                 std::ranges::lower_bound(clear, std::ssize(whole)) - clear.begin()};
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <miracle/core/statistics/distributions.hpp>
 #include <miracle/data/study.hpp>
 
 #include <map>
@@ -58,6 +59,32 @@ inline bool determines_label(const Study& study, Index task, const Variable& col
     const double area =
         auroc(own.is_categorical() ? column_predictions(study, column, {rows, rows}) : own.numbers, labels);
     return std::max(area, 1 - area) >= nearly_all;
+}
+
+/// Whether a column explains more of the label than it would by chance once in a hundred, by an F test.
+inline bool goes_with_label(const Study& study, Index task, const Variable& column) {
+    Indices rows = study.rows_of(task, study.all_rows());
+    std::erase_if(rows, [&](Index row) { return column.has_gap(study[row].sample); });
+    const auto count = static_cast<double>(rows.size());
+    const Variable own = column.rows(study.samples(rows));
+    const auto levels = static_cast<double>(own.is_categorical() ? distinct(own.categories).size() : 2);
+    if (levels < 2 || count < levels + 2) return false;
+    const std::vector<double> labels = study.labels(rows);
+    const Eigen::VectorXd y = centred(labels);
+    double explained = 0;
+    if (own.is_categorical()) {
+        std::map<std::string, std::pair<double, double>> totals;
+        for (Index i = 0; i < y.size(); ++i) {
+            totals[own.categories[i]].first += y[i];
+            ++totals[own.categories[i]].second;
+        }
+        for (const auto& [level, total] : totals) explained += total.first * total.first / total.second;
+    } else {
+        explained = std::pow(centred(own.numbers).normalized().dot(y), 2);
+    }
+    return f_tail(explained / (levels - 1) /
+                      (std::max(1e-100, y.squaredNorm() - explained) / (count - levels)),
+                  levels - 1, count - levels) < 0.01;
 }
 
 } // namespace miracle

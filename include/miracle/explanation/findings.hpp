@@ -3,6 +3,7 @@
 #include <miracle/core/statistics/association.hpp>
 #include <miracle/ontology/ontology.hpp>
 
+#include <map>
 #include <tuple>
 
 namespace miracle {
@@ -19,9 +20,9 @@ constexpr std::string_view name(Movement direction) {
 /// The evidence that one pathway, gene or site goes with one task's label.
 struct Finding {
     Index node; ///< its position among the ontology's pathways, genes or sites
-    /// Cases minus controls, or per standard deviation of a trait: in betas for a site, and otherwise in
-    /// standard deviations of the node's score. Positive means more methylated. If the direction is mixed, it
-    /// is the root mean square of the sites' effects, in their standard deviations.
+    /// Cases minus controls, or per unit of a trait: in betas for a site, and otherwise in standard
+    /// deviations of the node's score. Positive means more methylated. If the direction is mixed, it is the
+    /// root mean square of the sites' effects, in their standard deviations.
     double effect = 0;
     double z = 0; ///< of p; negative for `down`
     double p = 1;
@@ -29,13 +30,16 @@ struct Finding {
     Movement direction = Movement::up;
     double lower = missing; ///< a 95% interval of the effect
     double upper = missing;
-    double z_common = 0;      ///< the test for a common direction alone
-    double p_mixed = missing; ///< and that for any directions; a site has none
+    double z_common = 0;           ///< the test for a common direction alone
+    double p_mixed = missing;      ///< and that for any directions; a site has none
+    double se = missing;           ///< of a site's effect
+    double logit_effect = missing; ///< a site's effect on the scale of its test
 
     // For a pathway, the above ask whether it differs more than random genes with as many probes.
     // These ask whether it differs at all.
     double difference = missing;
     double p_difference = missing;
+    double weight = 1; ///< its part of the error rate, over an even part; findings are ranked by p / weight
     double share = missing; ///< of the variance of the model's held-out scores
     Index overlapped = -1;  ///< the better-ranked pathway that shares most of its genes
     double overlap = 0;     ///< those genes' share of the smaller of the two
@@ -45,13 +49,25 @@ struct Finding {
     void combine(bool is_mixed) {
         p = is_missing(p_mixed) ? two_sided_p(z_common)
                                 : smallest_of(std::min(two_sided_p(z_common), p_mixed), 2);
-        direction = is_mixed ? Movement::mixed : z_common < 0 ? Movement::down : Movement::up;
+        direction = is_mixed ? Movement::mixed : std::signbit(z_common) ? Movement::down : Movement::up;
         z = (direction == Movement::down ? -1 : 1) * two_sided_z(p);
+    }
+    /// With the ends of its interval.
+    void set_effect(const std::array<double, 3>& all) {
+        std::tie(effect, lower, upper) = std::tuple(all[0], all[1], all[2]);
     }
     bool is_found() const { return q < 0.05; }
 };
 
 using Findings = std::vector<Finding>;
+
+/// Neighbouring sites that differ in one direction.
+struct Region {
+    Indices sites;     ///< among the ontology's, along the chromosome
+    double effect = 0; ///< the mean of theirs
+    double p = 1;      ///< of its strongest window
+    double q = 1;      ///< that times the number of windows, by Bonferroni's rule
+};
 
 /// Each list is ranked, the strongest first.
 struct TaskFindings {
@@ -59,6 +75,11 @@ struct TaskFindings {
     Findings pathways;
     Findings genes;
     Findings sites;
+    std::vector<Region> regions{}; ///< those with q < 0.05, if the sites have positions
+    // What the sites' model shares among them.
+    double variance_ratio = missing; ///< of the cases over the controls
+    double correlation = missing;    ///< within a unit; 1 for matched sets, which are fixed effects
+    double prior_degrees = missing;  ///< of freedom that moderation adds
 };
 
 inline constexpr std::array finding_levels{&TaskFindings::pathways, &TaskFindings::genes,
@@ -101,13 +122,14 @@ inline Findings shared_findings(const std::vector<const Findings*>& tasks) {
     return shared;
 }
 
-/// Sorts a list, and sets its q-values.
+/// Sorts a list, and sets its q-values by Benjamini and Hochberg's rule, with weights (Genovese et al. 2006).
 inline void rank_findings(Findings& findings) {
     std::vector<std::array<double, 3>> keys;
-    for (const Finding& f : findings) keys.push_back({f.p, -std::abs(f.effect), static_cast<double>(f.node)});
+    for (const Finding& f : findings)
+        keys.push_back({f.p / f.weight, -std::abs(f.effect), static_cast<double>(f.node)});
     findings = take(findings, sorted_order(keys));
     std::vector<double> p;
-    for (const Finding& finding : findings) p.push_back(finding.p);
+    for (const Finding& finding : findings) p.push_back(finding.p / finding.weight);
     const std::vector<double> q = q_values(p);
     for (std::size_t k = 0; k < q.size(); ++k) findings[k].q = q[k];
 }

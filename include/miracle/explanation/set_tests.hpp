@@ -5,33 +5,40 @@
 // Tests of genes and pathways. docs/methods.md gives the reasoning.
 namespace miracle::detail {
 
-/// Whether a set of sites differs at all in one view: in a common direction, and in any.
+/// Whether a set of sites differs at all in one view: in a common direction, as limma's fry asks, and in any.
 struct SetTest {
     double z = 0;
     double p_mixed = 1;
     std::array<double, 3> common{}; ///< the effect, with the ends of its interval
     std::array<double, 3> mixed{};
+    double balance = 0; ///< from −1 if all the signal is downward, to 1
 
     SetTest() = default;
 
-    /// `squares` is a weighted sum of z², under the label and then each flip.
-    SetTest(const AssociationTest& test, const Eigen::VectorXd& score, const Eigen::VectorXd& squares,
-            double precision) {
-        const AssociationTest::Result found = test(score);
-        if (found.spread == 0) return;
-        z = found.z;
+    /// Only the common direction, from the samples' whitened scores.
+    SetTest(const LinearTest& test, const Eigen::VectorXd& score) {
+        const LinearFit fit = test.fit(projected_out(test.nuisance(), score));
+        const ModeratedT t(fit, 0, 0, 1);
+        const double spread = std::sqrt(fit.variance) + 1e-10;
+        if (fit.degrees > 0)
+            common = {t.slope / spread, (t.slope - t.reach()) / spread, (t.slope + t.reach()) / spread};
+        z = t.z;
+    }
+
+    /// `squares` is a weighted sum of z² under the label and then each rotation, and `signed_squares` that of
+    /// z |z|.
+    void add_mixed(const Eigen::VectorXd& squares, double signed_squares, double precision) {
         const Eigen::VectorXd deviations = centred(as_values(squares).subspan(1));
-        const double mean = miracle::mean(as_values(squares).subspan(1));
-        const double variance = deviations.squaredNorm() / View::flips;
-        p_mixed =
-            quadratic_tail(squares[0], mean, variance, deviations.dot(deviations.cwiseAbs2()) / View::flips);
+        const double mean = miracle::mean(as_values(squares).subspan(1)) + 1e-100;
+        const double variance = deviations.squaredNorm() / constants::rotations;
+        p_mixed = quadratic_tail(squares[0], mean, variance,
+                                 deviations.dot(deviations.cwiseAbs2()) / constants::rotations);
         const double excess = squares[0] - mean;
         const double error =
             std::sqrt(variance * (1 + 2 * std::max(0.0, excess) / mean)); // of a non-central χ²
-        for (const auto& [k, reach] : {std::pair{0, 0.0}, {1, -1.96}, {2, 1.96}}) {
-            common[k] = (found.slope + reach * found.error) / found.spread;
+        for (const auto& [k, reach] : {std::pair{0, 0.0}, {1, -1.96}, {2, 1.96}})
             mixed[k] = std::sqrt(std::max(0.0, excess + reach * error) / (mean * precision));
-        }
+        balance = signed_squares / std::max({excess, std::abs(signed_squares), 1e-100});
     }
 };
 
@@ -44,7 +51,9 @@ public:
         parallel_jobs(execution, loci.groups, [&](Index group) {
             for (std::size_t v = 0; v < groups_.size() && pass.sizes[group] > 0; ++v) {
                 SetTest& test = groups_[v][group] = test_of(v, {{group, 1}});
-                if (pass.sizes[group] == 1) test.p_mixed = two_sided_p(test.z);
+                if (pass.sizes[group] > 1) continue;
+                test.z = pass.views[v].site_z(pass.last_sites[group], 0);
+                test.p_mixed = two_sided_p(test.z);
             }
         });
         rank_loci();
@@ -63,9 +72,19 @@ public:
     }
 
     Findings pathways() const {
-        Findings findings(loci_.pathways.size(), {-1});
-        parallel_jobs(execution_, std::ssize(findings), [&](Index p) { findings[p] = test_pathway(p); });
-        std::erase_if(findings, [](const Finding& finding) { return finding.node < 0; });
+        std::vector<Members> all;
+        Indices nodes;
+        for (Index p = 0; p < std::ssize(loci_.pathways); ++p) {
+            Members members = loci_.pathways[p];
+            std::erase_if(members, [&](const auto& member) { return pass_.sizes[member.first] == 0; });
+            if (members.empty()) continue;
+            all.push_back(std::move(members));
+            nodes.push_back(p);
+        }
+        const std::vector<double> weights = weights_by_variance(all);
+        Findings findings(all.size(), {-1});
+        parallel_jobs(execution_, std::ssize(all),
+                      [&](Index k) { findings[k] = test_pathway(nodes[k], all[k], weights[k]); });
         return findings;
     }
 
@@ -87,14 +106,48 @@ private:
     };
 
     SetTest test_of(std::size_t view, const Members& members) const {
+        const View& own = pass_.views[view];
         Eigen::VectorXf score = Eigen::VectorXf::Zero(pass_.scores.rows());
-        Eigen::VectorXf squares = Eigen::VectorXf::Zero(1 + View::flips);
+        Eigen::VectorXf squares = Eigen::VectorXf::Zero(own.squares.rows());
+        double signed_squares = 0;
         for (const auto& [group, strength] : members) {
             const auto weight = static_cast<float>(strength / std::sqrt(pass_.sizes[group]));
             score += weight * pass_.scores.col(group);
-            squares += weight * pass_.views[view].squares.col(group);
+            squares += weight * own.squares.col(group);
+            signed_squares += weight * own.balances[group];
         }
-        return {pass_.views[view].test, score.cast<double>(), squares.cast<double>(), pass_.precision};
+        SetTest test(own.test, score.cast<double>());
+        test.add_mixed(squares.cast<double>(), signed_squares, pass_.views[0].test.precision());
+        return test;
+    }
+
+    /// Each sample's weighted mean of the loci's mean logits.
+    Eigen::VectorXd mean_logits(const Members& members) const {
+        Eigen::VectorXf total = Eigen::VectorXf::Zero(pass_.logits.rows());
+        double strengths = 1e-100;
+        for (const auto& [group, strength] : members) {
+            total += static_cast<float>(strength / static_cast<double>(pass_.sizes[group])) *
+                     pass_.logits.col(group);
+            strengths += strength;
+        }
+        return total.cast<double>() / strengths;
+    }
+
+    /// Weights of mean 1 that fall with the square of a pathway's rank by variance. The label does not enter,
+    /// and such a variance is independent of a t test under the null (Bourgon et al. 2010).
+    std::vector<double> weights_by_variance(const std::vector<Members>& pathways) const {
+        Members genome;
+        for (const Index group : loci_.loci)
+            if (pass_.sizes[group] > 0) genome.emplace_back(group, 1);
+        const Eigen::VectorXd usual = mean_logits(genome);
+        const Indices order = sorted_order(each_of(pathways, [&](const Members& members) {
+            return -static_cast<double>(members.size()) * (mean_logits(members) - usual).squaredNorm();
+        }));
+        std::vector<double> weights(order.size());
+        for (std::size_t rank = 0; rank < order.size(); ++rank) weights[order[rank]] = std::pow(rank + 1, -2);
+        const double average = mean(weights);
+        for (double& weight : weights) weight /= average;
+        return weights;
     }
 
     void rank_loci() {
@@ -102,7 +155,7 @@ private:
         std::erase_if(loci, [&](Index group) { return pass_.sizes[group] == 0; });
         loci = take(loci, sorted_order(take(pass_.sizes, loci)));
         const Index count = std::ssize(loci);
-        const Index bin_size = std::max<Index>(100, count / 25);
+        const Index bin_size = std::max(constants::least_peers, count / 25);
         tested_loci_ = static_cast<double>(count);
         standings_.assign(groups_.size(), std::vector<Standing>(loci_.groups));
         for (Index begin = 0, end = 0; begin < count; begin = end) {
@@ -126,16 +179,15 @@ private:
         }
     }
 
-    /// Against as many random loci from the same bins, drawn without replacement: a z, and a p-value in any
-    /// direction.
-    std::pair<double, double> against_others(std::size_t view, const Members& members,
-                                             Index without = -1) const {
+    /// Against as many random loci from the same bins, drawn without replacement: van der Waerden's z, and
+    /// the p-value in any direction of the CERNO test (Zyla et al. 2019).
+    std::pair<double, double> against_others(std::size_t view, const Members& members) const {
         double common = 0;
         double mixed = 0;
         double weights = 0;
         double squares = 0;
         for (const auto& [group, strength] : members) {
-            if (group == without) continue;
+
             common += strength * standings_[view][group].common;
             mixed += strength * standings_[view][group].mixed;
             weights += strength;
@@ -148,42 +200,38 @@ private:
                          chi_squared_tail(2 * mixed * weights / variance, 2 * weights * weights / variance))};
     }
 
-    /// A pathway must differ, must stand out among other genes, and must still do so without its strongest
-    /// locus.
-    Finding test_pathway(Index p) const {
-        Members members = loci_.pathways[p];
-        std::erase_if(members, [&](const auto& member) { return pass_.sizes[member.first] == 0; });
-        if (members.empty()) return {-1};
-        // Leaving out the best is itself biased, so that test needs only half the digits, and can hold p no
-        // higher than 0.05.
-        const auto floor_from = [](double p_without) { return std::min(0.05, 20 * p_without * p_without); };
+    /// A pathway must differ, and must stand out among other genes, so each test's p is the larger of those
+    /// two. The common direction is tested once more on the logits as they are, with the weight that their
+    /// variance gives.
+    Finding test_pathway(Index node, const Members& members, double weight) const {
+        const auto lesser = [](double competitive, double own) {
+            return std::copysign(competitive * own > 0 ? std::min(std::abs(competitive), std::abs(own)) : 0,
+                                 own);
+        };
         std::vector<Verdict> verdicts;
         double p_difference = 1;
         for (std::size_t v = 0; v < groups_.size(); ++v) {
             const SetTest test = test_of(v, members);
             const auto [z, p_mixed] = against_others(v, members);
-            const auto strongest = [&](const auto& standing) {
-                return std::ranges::max(members, {},
-                                        [&](const auto& member) {
-                                            return member.second * standing(standings_[v][member.first]);
-                                        })
-                    .first;
-            };
-            const double sign = std::copysign(1.0, z);
-            const double z_without =
-                against_others(v, members, strongest([&](const Standing& s) { return sign * s.common; }))
-                    .first;
-            const double mixed_without =
-                against_others(v, members, strongest([](const Standing& s) { return s.mixed; })).second;
-            const double common = std::max({two_sided_p(z), two_sided_p(std::max(0.0, sign * test.z)),
-                                            floor_from(two_sided_p(std::max(0.0, sign * z_without)))});
-            verdicts.push_back({test, sign * two_sided_z(common),
-                                std::max({p_mixed, test.p_mixed, floor_from(mixed_without)})});
+            verdicts.push_back({test, lesser(z, test.z), std::max(p_mixed, test.p_mixed)});
             p_difference = std::min({p_difference, two_sided_p(test.z), test.p_mixed});
         }
-        Finding finding = best_of(p, verdicts, true);
+        Finding finding = best_of(node, verdicts, true);
         finding.difference = verdicts[0].test.common[0];
         finding.p_difference = smallest_of(p_difference, 2 * static_cast<double>(verdicts.size()));
+
+        const SetTest plain(pass_.views[0].test, mean_logits(members));
+        const double z = lesser(against_others(0, members).first, plain.z);
+        const double even = 1 - constants::weighted_share;
+        const double weighted = two_sided_p(z) / (constants::weighted_share * weight);
+        finding.weight = even + constants::weighted_share * weight;
+        if (weighted < finding.p / even && z != 0) {
+            finding.direction = z < 0 ? Movement::down : Movement::up;
+            finding.set_effect(plain.common);
+        }
+        finding.p = std::min(1.0, finding.weight *
+                                      std::min(finding.p / even, weighted)); // Bonferroni's rule, weighted
+        finding.z = (finding.direction == Movement::down ? -1 : 1) * two_sided_z(finding.p);
         return finding;
     }
 
@@ -196,11 +244,11 @@ private:
                         .z_common =
                             std::copysign(two_sided_z(smallest_of(two_sided_p(common.z), views)), common.z)};
         if (may_mix) finding.p_mixed = smallest_of(mixed.p_mixed, views);
-        // Sites that move together raise both statistics, so the mixed one must have twice the digits.
-        finding.combine(may_mix && mixed.p_mixed < std::pow(two_sided_p(common.z), 2));
-        const auto& [effect, lower, upper] =
-            finding.direction == Movement::mixed ? mixed.test.mixed : common.test.common;
-        std::tie(finding.effect, finding.lower, finding.upper) = std::tuple(effect, lower, upper);
+
+        const bool is_one_way =
+            std::copysign(1.0, common.z) * mixed.test.balance > 1 - 2 * constants::least_opposed;
+        finding.combine(may_mix && finding.p_mixed < two_sided_p(finding.z_common) && !is_one_way);
+        finding.set_effect(finding.direction == Movement::mixed ? mixed.test.mixed : common.test.common);
         return finding;
     }
 

@@ -17,8 +17,8 @@ struct Similarity {
 };
 
 namespace detail {
-/// sites × (1 + resamples): a task's posterior mean effects, and those with one flip's noise added, each of
-/// length 1. They are from the view in which all sites together stand furthest above their flips.
+/// sites × (1 + resamples): a task's posterior mean effects, and those with one rotation's noise added, each
+/// of length 1. They are from the view in which all sites together stand furthest above their rotations.
 inline Eigen::MatrixXf effect_profiles(const SitePass& pass, const SiteSets& sets,
                                        const Execution& execution) {
     const auto prominence = [](const View& view) {

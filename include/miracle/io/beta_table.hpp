@@ -17,6 +17,7 @@ public:
         id_column_ = find_ids();
         probes_in_rows_ = has_probes_in_rows();
         choose_columns();
+        pair_detections();
     }
 
     Betas read() {
@@ -35,10 +36,19 @@ public:
                     ids[first + r] = parse(current.records[r], builder, codes + r * builder.width());
             });
         }
+        const Index values = std::ssize(ids) * std::ssize(names_);
+        if (2 * undetected_ > values)
+            fail(table_.path().string(), ": most detection p-values are above ", most_detection_p,
+                 "; remove those columns if they hold something else");
+        if (undetected_ > 0)
+            note(options_.notes, table_.path().string(), ": ", undetected_.load(), " of ", values,
+                 " betas have a detection p-value above ", most_detection_p, ", and count as missing");
         return builder.finish(std::move(ids));
     }
 
 private:
+    static constexpr double most_detection_p = 0.01; // as in minfi and ChAMP
+
     struct Chunk {
         std::vector<Record> records;
         Index count = 0;
@@ -160,6 +170,39 @@ private:
                  ": skipped columns that are not samples: ", examples(skipped));
     }
 
+    /// Gives each column of detection p-values its sample: the one whose name it holds, or else the one in
+    /// the same place among its kind, or else the one before it.
+    void pair_detections() {
+        const Names& header = table_.header();
+        detected_.assign(header.size(), -1);
+        Indices columns;
+        Indices before;
+        for (Index c = 0, samples = 0; c < table_.width() && probes_in_rows_; samples += is_beta_[c++]) {
+            const std::string key = heading_key(header[c]);
+            const bool is_named =
+                key.find("detection") != std::string::npos || key.find("detp") != std::string::npos;
+            const auto is_its = [&](const std::string& name) { return key == heading_key(name) + "pval"; };
+            if (c == id_column_ || is_beta_[c] != 0 ||
+                !(is_named || (key.ends_with("pval") && std::ranges::any_of(names_, is_its))))
+                continue;
+            columns.push_back(c);
+            before.push_back(samples - 1);
+        }
+        for (std::size_t k = 0; k < columns.size(); ++k) {
+            const std::string& heading = header[columns[k]];
+            Index& sample = detected_[columns[k]] =
+                columns.size() == names_.size() ? static_cast<Index>(k) : before[k];
+            std::size_t longest = 0;
+            for (Index s = 0; s < std::ssize(names_); ++s) {
+                const std::string& name = names_[s];
+                if (name.size() <= longest || name.size() >= heading.size() || !heading.starts_with(name) ||
+                    std::isalnum(static_cast<unsigned char>(heading[name.size()])) != 0)
+                    continue;
+                std::tie(sample, longest) = std::pair(s, name.size());
+            }
+        }
+    }
+
     static bool is_marked_beta(const std::string& heading) {
         return heading_key(heading).ends_with("avgbeta");
     }
@@ -199,10 +242,15 @@ private:
     std::string parse(const Record& record, const BetaBuilder& builder, BetaCode* codes) const {
         FieldCursor cursor(record.text, table_.separator());
         std::string id;
+        BetaCode* const first = codes;
+        Indices failed;
         for (Index c = 0, width = table_.width(); c < width; ++c) {
             if (cursor.done()) table_.fields(record); // fails, with the counts
             if (is_beta_[c] == 0) {
-                if (const std::string_view field = cursor.next(); c == id_column_) id = field;
+                const std::string_view field = cursor.next();
+                if (c == id_column_) id = field;
+                if (detected_[c] >= 0 && parse_with_either_mark(field).value_or(0) > most_detection_p)
+                    failed.push_back(detected_[c]);
                 continue;
             }
             double value = 0;
@@ -221,6 +269,8 @@ private:
         }
         while (!cursor.done())
             if (!cursor.next().empty()) table_.fields(record);
+        for (const Index sample : failed)
+            undetected_ += Index{std::exchange(first[sample], missing_code) != missing_code};
         return id;
     }
 
@@ -247,7 +297,9 @@ private:
     Index id_column_ = 0;
     bool probes_in_rows_ = true;
     std::vector<char> is_beta_;
-    Names names_; ///< of the columns that hold betas
+    Names names_;      ///< of the columns that hold betas
+    Indices detected_; ///< by column: the sample whose detection p-values it holds, or −1
+    mutable std::atomic<Index> undetected_ = 0;
 };
 
 } // namespace miracle::io::detail

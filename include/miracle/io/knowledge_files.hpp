@@ -79,8 +79,10 @@ inline std::shared_ptr<const Positions> read_positions(const Path& path) {
 /// A manifest's positions are added to `positions`, unless that is null.
 inline Annotation read_annotation(const Path& path, Positions* positions = nullptr) {
     TableReader reader(path, array_framing);
-    const Index named_genes = reader.find(
-        {"ucscrefgenename", "genes", "gene", "genesymbol", "genesymbols", "symbol", "genename", "genenames"});
+    const Index named_genes = reader.find({"ucscrefgenename", "genes", "gene", "genesymbol", "genesymbols",
+                                           "symbol", "genename", "genenames", "gencodev41name"});
+    // EPICv2's UCSC column lacks most of the genes that this one has.
+    const Index more_genes = reader.find({"gencodev41name"});
     const bool is_simple = reader.width() == 2 || reader.width() == 3;
     if (named_genes < 0 && !is_simple)
         fail_at(path, reader.header_line(),
@@ -103,8 +105,8 @@ inline Annotation read_annotation(const Path& path, Positions* positions = nullp
         if (has_strength && record.line == reader.header_line() && !looks_like_probe(row[probes]) &&
             !parse_with_either_mark(row[strengths]))
             continue;
-        const Names symbols =
-            split_list(row[genes], row[genes].find(':') == std::string::npos ? ";,|/" : ";|/");
+        Names symbols = split_list(row[genes], row[genes].find(':') == std::string::npos ? ";,|/" : ";|/");
+        if (more_genes >= 0) append(symbols, split_list(row[more_genes], ";"));
         const Names values = has_strength ? split_list(row[strengths], ";") : Names{};
         if (values.size() > 1 && values.size() != symbols.size())
             fail_at(path, record.line, "there are ", values.size(), " strengths for ", symbols.size(),
@@ -119,7 +121,7 @@ inline Annotation read_annotation(const Path& path, Positions* positions = nullp
             if (has_strength)
                 link.strength = detail::read_strength(
                     path, record.line, values.empty() ? "" : values[values.size() == 1 ? 0 : k]);
-            if (links.empty() || links.back() != link) links.push_back(std::move(link));
+            if (std::ranges::count(links, link) == 0) links.push_back(std::move(link));
         }
     }
     if (annotation.empty()) fail(path.string(), ": the annotation has no rows");

@@ -29,4 +29,27 @@ struct Positions {
     }
 };
 
+/// Where a list of sites lie. Numbered chromosomes come first, in their order.
+struct SitePlaces {
+    Names chromosomes;
+    Indices chromosome_of; ///< by site; −1 for one without a position
+    std::vector<std::uint32_t> bases;
+
+    SitePlaces() = default;
+    SitePlaces(const Positions& positions, const Names& sites)
+        : chromosomes(distinct(positions.chromosomes)) {
+        std::ranges::stable_sort(chromosomes, {}, [](const std::string& name) {
+            return name.find_first_not_of("0123456789") == std::string::npos ? name.size()
+                                                                             : std::string::npos;
+        });
+        const Indices numbers = NameIndex(chromosomes).find_all(positions.chromosomes);
+        for (const Index row : NameIndex(positions.probes).find_all(sites)) {
+            chromosome_of.push_back(row < 0 ? -1 : numbers[positions.chromosome_of[row]]);
+            bases.push_back(row < 0 ? 0 : positions.bases[row]);
+        }
+    }
+
+    bool has(Index site) const { return !bases.empty() && chromosome_of[site] >= 0; }
+};
+
 } // namespace miracle

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <miracle/core/algebra/spectrum.hpp>
+#include <miracle/core/statistics/distributions.hpp>
 #include <miracle/core/statistics/metrics.hpp>
-#include <miracle/core/statistics/tails.hpp>
 #include <miracle/core/support/random.hpp>
 
 #include <map>
@@ -72,129 +72,5 @@ inline Indices bootstrap_rows(const Indices& units, Random& random) {
     for (Index row = 0; row < std::ssize(units); ++row) rows.insert(rows.end(), draws[units[row]], row);
     return rows;
 }
-
-/// Tests many features against one label, given covariates. It works on normal scores, so that an outlier in
-/// a small cohort cannot fake a tiny p-value, and on each unit's sum if samples are grouped.
-class AssociationTest {
-public:
-    struct Result {
-        double z = 0;
-        double slope = 0; ///< per unit of the label
-        double error = 0; ///< the slope's standard error
-        double spread =
-            0; ///< the standard deviation that the covariates and the label leave; 0 if there is no test
-        Eigen::VectorXd scores{}; ///< the feature's normal scores after the covariates, with 0 at its gaps
-    };
-
-    AssociationTest(Values labels, const Eigen::MatrixXd& design, const Indices& units)
-        : nuisance_(orthonormal_span(design)), scores_(std::ssize(labels)),
-          label_(residuals(as_vector(labels), {})), tails_(Tails::of_sample(label_)),
-          least_squares_(1e-10 * centred(labels).squaredNorm()) {
-        const Indices all = distinct(units);
-        for (const Index unit : units) unit_of_.push_back(std::ranges::lower_bound(all, unit) - all.begin());
-        units_ = std::ssize(all);
-        Eigen::MatrixXd leverage = Eigen::MatrixXd::Zero(nuisance_.cols(), units_);
-        for (Index i = 0; i < label_.size(); ++i)
-            leverage.col(unit_of_[i]) += label_[i] * nuisance_.row(i).transpose();
-        kept_ = std::max(1e-6, 1 - leverage.squaredNorm() / (label_.squaredNorm() + 1e-300));
-    }
-
-    /// Orthonormal columns that span a constant and the covariates.
-    const Eigen::MatrixXd& nuisance() const { return nuisance_; }
-
-    /// samples × (1 + count): the label without the covariates, at length 1, and then as many labels that are
-    /// null by construction, each unit's sign having been drawn at random.
-    Eigen::MatrixXd flipped_labels(Index count, Random random) const {
-        Eigen::MatrixXd labels(label_.size(), 1 + count);
-        labels.col(0) = label_ / (label_.norm() + 1e-100);
-        std::vector<double> signs(units_);
-        for (Index b = 1; b <= count; ++b) {
-            for (double& sign : signs) sign = (random.uniform() < 0.5 ? 1 : -1) / std::sqrt(kept_);
-            for (Index i = 0; i < label_.size(); ++i) labels(i, b) = signs[unit_of_[i]] * labels(i, 0);
-        }
-        return projected_out(nuisance_, labels);
-    }
-
-    /// A feature with gaps is tested on the samples that have it.
-    Result operator()(const Eigen::VectorXd& feature) const {
-        Indices gaps;
-        for (Index i = 0; i < feature.size(); ++i)
-            if (is_missing(feature[i])) gaps.push_back(i);
-        double degrees = static_cast<double>(feature.size() - std::ssize(gaps) - nuisance_.cols() - 1);
-        if (degrees < 1) return {};
-        Eigen::VectorXd x = residuals(feature, gaps);
-        const Eigen::VectorXd y = gaps.empty() ? label_ : residuals(label_, gaps);
-        const double squares = y.squaredNorm();
-        if (squares <= least_squares_ || x.squaredNorm() < 1e-14) return {};
-
-        Result result{.slope = x.dot(y) / squares};
-        const Eigen::VectorXd left = x - result.slope * y;
-        result.spread = left.norm() / std::sqrt(degrees) + 1e-100;
-        result.error = result.spread / std::sqrt(squares);
-        for (const Index i : gaps) x[i] = missing;
-        result.scores = residuals(scores_(x), gaps);
-        double r = result.scores.dot(y) / (result.scores.norm() * y.norm() + 1e-100);
-        const double most =
-            limit_of_ties(result.scores, r * std::sqrt(degrees + 1), x.size() - std::ssize(gaps));
-        if (units_ < x.size()) { // a one-sample t-test of the units' sums
-            const Eigen::VectorXd sums = unit_sums(result.scores, y);
-            const auto count = static_cast<double>((sums.array() != 0).count());
-            r = count < 3 ? 0 : sums.sum() * std::sqrt(kept_ / count) / sums.norm();
-            degrees = std::min(degrees, std::max(1.0, count - 1));
-            result.error = unit_sums(left, y).norm() / (std::sqrt(kept_) * squares);
-        }
-        result.z = std::copysign(
-            std::min(most,
-                     two_sided_z(t_two_sided(r * std::sqrt(degrees / std::max(1 - r * r, 1e-12)), degrees))),
-            r);
-        return result;
-    }
-
-private:
-    /// Ties, as at a detection floor, leave scores that are not normal, and t's tails are then too light.
-    /// Such a feature's z is no larger than it is rare among labels drawn at random.
-    double limit_of_ties(const Eigen::VectorXd& scores, double z, Index samples) const {
-        const Eigen::ArrayXd a = scores / (scores.norm() + 1e-100);
-        const auto n = static_cast<double>(samples);
-        const bool is_normal =
-            std::abs(a.cube().sum()) * std::sqrt(n) < 0.2 && a.square().square().sum() * n < 3.5;
-        return is_normal ? std::numeric_limits<double>::max()
-                         : std::min(std::abs(z), tails_.equivalent(a, z));
-    }
-
-    /// Of a regression on the nuisance among the rows that are no gaps, which get 0. Each round fills the
-    /// gaps with the last fit.
-    Eigen::VectorXd residuals(Eigen::VectorXd x, const Indices& gaps) const {
-        const auto centre = [&] {
-            for (const Index i : gaps) x[i] = 0;
-            x.array() -= x.sum() / static_cast<double>(x.size() - std::ssize(gaps));
-            for (const Index i : gaps) x[i] = 0;
-        };
-        centre();
-        for (int round = 0; nuisance_.cols() > 1 && round < 50; ++round) {
-            const double before = x.squaredNorm();
-            for (Index k = 0; k < nuisance_.cols(); ++k) x -= nuisance_.col(k).dot(x) * nuisance_.col(k);
-            centre();
-            if (gaps.empty() || before - x.squaredNorm() <= 1e-6 * before) break;
-        }
-        return x;
-    }
-
-    Eigen::VectorXd unit_sums(const Eigen::VectorXd& x, const Eigen::VectorXd& y) const {
-        Eigen::VectorXd sums = Eigen::VectorXd::Zero(units_);
-        for (Index i = 0; i < x.size(); ++i) sums[unit_of_[i]] += x[i] * y[i];
-        return sums;
-    }
-
-    Eigen::MatrixXd nuisance_;
-    NormalScores scores_;
-    Eigen::VectorXd label_;
-    Tails tails_;
-    double least_squares_;
-    Indices unit_of_;
-    Index units_;
-    double kept_; ///< the share of the units' variance that fitting the nuisance leaves; all of it, for
-                  ///< strata within units
-};
 
 } // namespace miracle

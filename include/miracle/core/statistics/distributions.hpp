@@ -91,6 +91,17 @@ private:
 /// P(|T| > |t|)
 inline double t_two_sided(double t, double degrees) { return f_tail(t * t, 1, degrees); }
 
+/// The t that 2.5% exceed, by Fisher's expansion; below four degrees, refined by Newton's steps.
+inline double t_quantile_975(double degrees) {
+    double t =
+        1.959964 + (2.372272 + (2.822499 + (2.555850 + 1.589534 / degrees) / degrees) / degrees) / degrees;
+    for (int round = 0; degrees < 4 && round < 4; ++round) {
+        const double tail = t_two_sided(t, degrees);
+        t *= std::pow(tail / 0.05, 1e-3 / std::log(tail / t_two_sided(1.001 * t, degrees)));
+    }
+    return t;
+}
+
 inline double two_sided_p(double z) { return std::max(1e-300, 2 * normal_tail(std::abs(z))); }
 
 /// The size of a z with that p-value.
