@@ -39,7 +39,7 @@ target_compile_definitions(test_wide_kernels PRIVATE MIRACLE_PORTABLE_BYTES=64)
 
 miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp miracle/weighting_test.cpp
                   miracle/evaluation_test.cpp miracle/explanation_test.cpp miracle/rules_test.cpp
-                  miracle/autoencoder_test.cpp miracle/network_test.cpp
+                  miracle/sites_test.cpp miracle/autoencoder_test.cpp miracle/network_test.cpp
                   miracle/new_study_test.cpp miracle/designs_test.cpp miracle/attribution_test.cpp)
 miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitting_test.cpp
                   funcge/inference_test.cpp funcge/families_test.cpp funcge/mixed_test.cpp

@@ -10,10 +10,10 @@ using namespace miracle;
 TEST_CASE("distributions match SciPy", "[statistics]") {
     CHECK(t_two_sided(2.5, 7) == Approx(0.04099221858575287).epsilon(1e-9));
     CHECK(normal_quantile(0.975) == Approx(1.959963984540054).epsilon(1e-12));
-    CHECK(chi_squared_mixture_tail(30, Eigen::ArrayXd::Constant(4, 1), 1) ==
+    CHECK(chi_squared_mixture_tail(30, Eigen::Array2d(1, 1), Eigen::Array2d(1, 3)) ==
           Approx(4.894437128e-6).epsilon(0.02));
     // 2 χ²₂ + χ²₂ has the tail 2 exp(−x / 4) − exp(−x / 2).
-    CHECK(chi_squared_mixture_tail(40, Eigen::Array2d(2, 1), 2) ==
+    CHECK(chi_squared_mixture_tail(40, Eigen::Array2d(2, 1), Eigen::Array2d(2, 2)) ==
           Approx(2 * std::exp(-10) - std::exp(-20)).epsilon(0.06));
     CHECK(normal_tail(3) == Approx(0.0013498980316300933).epsilon(1e-12));
 }

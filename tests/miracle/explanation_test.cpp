@@ -23,43 +23,6 @@ TEST_CASE("q-values and the partial conjunction follow their definitions", "[exp
     CHECK(shared[2].p == 1);
 }
 
-TEST_CASE("the association test holds its level under groups, covariates and outliers", "[explanation]") {
-    Random random(1);
-    std::vector<double> labels;
-    Indices families;
-    Eigen::MatrixXd age(90, 1);
-    for (Index i = 0; i < 90; ++i) {
-        families.push_back(i / 3);
-        labels.push_back(i < 30 ? 1 : 0);
-        age(i) = labels[i] + random.normal();
-    }
-    const AssociationTest careful(labels, age, families);
-    const AssociationTest naive(labels, Eigen::MatrixXd(90, 0), sequence(90));
-    std::array<int, 3> rejections{};
-    for (int run = 0; run < 1000; ++run) {
-        const Eigen::VectorXd shared = random_matrix(30, 1, random);
-        Eigen::VectorXd x = 1.5 * age;
-        for (Index i = 0; i < 90; ++i) x[i] += shared[i / 3] + 0.3 * std::pow(random.normal(), 3);
-        rejections[0] += std::abs(careful(x).z) > 1.96 ? 1 : 0;
-        rejections[1] += std::abs(naive(x).z) > 1.96 ? 1 : 0;
-        rejections[2] += careful(x + 3 * as_vector(labels)).z > 1.96 ? 1 : 0;
-    }
-    CHECK(rejections[0] < 70);
-    CHECK(rejections[1] > 100);
-    CHECK(rejections[2] > 950);
-}
-
-TEST_CASE("a feature that mostly lies at its floor is as rare as Fisher's exact test says", "[explanation]") {
-    std::vector<double> labels(200);
-    std::fill_n(labels.begin(), 40, 1);
-    Eigen::VectorXd x = Eigen::VectorXd::Zero(200);
-    x.segment(30, 12).setOnes(); // ten cases and two controls
-    // scipy.stats.hypergeom gives these chances of 11 and of 10 cases or more; a t-test gives 4e-9.
-    const double p = two_sided_p(AssociationTest(labels, Eigen::MatrixXd(200, 0), sequence(200))(x).z);
-    CHECK(p > 6.1e-8);
-    CHECK(p < 1.8e-6);
-}
-
 TEST_CASE("explain finds the planted pathways in the right tasks, and nothing in noise", "[explanation]") {
     Knowledge knowledge = simulate_knowledge({.sites = 2000, .genes = 1000, .pathways = 80});
     Simulation simulation =

@@ -173,7 +173,7 @@ private:
         if (eigenvalues[0] <= 0) return missing;
         return miracle::chi_squared_mixture_tail(
             cross_product(root, gram.diagonal().cwiseSqrt().asDiagonal() * z).squaredNorm(), eigenvalues,
-            static_cast<double>(z.cols()));
+            VectorXd::Constant(eigenvalues.size(), static_cast<double>(z.cols())));
     }
 
     const Scores& model_;

@@ -7,7 +7,7 @@ namespace miracle::detail::constants {
 
 /// Evenly spread sites that fit what all sites share: the groups' variances, the correlation and the prior.
 inline constexpr Index sampled_sites = 4096;
-/// Rotations of the label, from which a set's sum of z² gets its first three moments.
+/// Rotations of the label, from which a set's sum of z² gets its moments.
 inline constexpr Index rotations = 500;
 /// As many of them give a similarity its interval.
 inline constexpr Index kept_rotations = 20;

@@ -58,8 +58,7 @@ inline Differences find_differences(const Study& study, const Knowledge& knowled
                               Random(options.seed).fork(~1ULL).fork(task), options.execution);
         const detail::SetTests tests(pass, loci, options.execution);
         std::vector<Region> regions =
-            detail::RegionSearch(model, pass.views[0].test, pass.sites, result.places, options.execution)
-                .regions();
+            detail::RegionSearch(model, pass, result.places, options.execution).regions();
         result.tasks.push_back({study.cohort(task).name, tests.pathways(), tests.genes(),
                                 std::move(pass.sites), std::move(regions), model.dependence.ratio,
                                 model.dependence.correlation, pass.views[0].prior.degrees});

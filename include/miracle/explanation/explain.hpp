@@ -45,9 +45,10 @@ Explanation<T> explain(const Study& study, const Knowledge& knowledge, const Fit
             whole.add(own);
         }
     }
-    for (Index task = 0; task < study.tasks(); ++task)
-        for (Finding& finding : result.tasks[task].pathways)
-            finding.share = wholes[task].share(result.ontology->pathways[finding.node]);
+    for (Index task = 0; task < study.tasks(); ++task) {
+        const Eigen::VectorXd shares = wholes[task].shares(*result.ontology);
+        for (Finding& finding : result.tasks[task].pathways) finding.share = shares[finding.node];
+    }
     return result;
 }
 

@@ -1,27 +1,30 @@
 #pragma once
 
-#include <miracle/explanation/findings.hpp>
-#include <miracle/explanation/site_model.hpp>
+#include <miracle/explanation/site_pass.hpp>
 
 // Differentially methylated regions, by dmrff's meta-analysis of neighbouring sites (Suderman et al. 2018).
 namespace miracle::detail {
 
 class RegionSearch {
 public:
-    /// `test` is the model's given its covariates, and `found` has its sites.
-    RegionSearch(const SiteModel& model, const LinearTest& test, const Findings& found,
-                 const SitePlaces& places, const Execution& execution)
+    /// Windows are tested in each of the pass's views.
+    RegionSearch(const SiteModel& model, const SitePass& pass, const SitePlaces& places,
+                 const Execution& execution)
         : places_(places) {
-        for (const Finding& site : found)
+        for (const Finding& site : pass.sites)
             if (places.has(site.node)) sites_.push_back(&site);
         sites_ = take(sites_, sorted_order(each_of(sites_, [&](const Finding* site) {
                           return std::array{static_cast<double>(places.chromosome_of[site->node]),
                                             static_cast<double>(places.bases[site->node]), 0.0};
                       })));
-        list_windows();
-        correlate(model, test, execution);
-        for (Window& window : windows_)
-            window.p = t_two_sided(window.sum / std::sqrt(variance_of(window)), test.degrees());
+        for (std::size_t k = 0; k < sites_.size(); ++k) {
+            runs_.push_back(k > 0 && follows(k) ? runs_.back() + 1 : 1);
+            const auto lengths =
+                std::ranges::upper_bound(constants::window_sites, runs_[k]) - constants::window_sites.begin();
+            tests_ += static_cast<double>(lengths * std::ssize(pass.views));
+        }
+        for (const View& view : pass.views)
+            append(windows_, tested(candidates(view), model, view, execution));
     }
 
     /// The strongest windows that overlap no stronger one and no stronger single site, if they pass
@@ -59,7 +62,7 @@ private:
     struct Window {
         Index first;
         Index count;
-        double sum; ///< of its sites' t
+        double sum = 0; ///< of its sites' t
         double p = 1;
     };
 
@@ -70,66 +73,70 @@ private:
                places_.bases[b] - places_.bases[a] <= constants::largest_gap;
     }
 
-    /// Counts all windows, and keeps those that would pass if their sites were independent.
-    void list_windows() {
-        std::vector<double> sums{0};
-        Indices runs; // of neighbours, up to each site
-        for (std::size_t k = 0; k < sites_.size(); ++k) {
-            sums.push_back(sums.back() + sites_[k]->effect / sites_[k]->se);
-            runs.push_back(k > 0 && follows(k) ? runs.back() + 1 : 1);
-            tests_ += static_cast<double>(std::ranges::upper_bound(constants::window_sites, runs[k]) -
-                                          constants::window_sites.begin());
-        }
+    /// The windows that would pass if their sites were independent.
+    std::vector<Window> candidates(const View& view) const {
         const double least = two_sided_z(level / std::max(1.0, tests_));
-        for (Index end = 1; end <= std::ssize(sites_); ++end)
+        std::vector<Window> found;
+        std::vector<double> sums{0};
+        for (Index end = 1; end <= std::ssize(sites_); ++end) {
+            sums.push_back(sums.back() + view.site_z(sites_[end - 1]->node, 0));
             for (const Index count : constants::window_sites)
-                if (count <= runs[end - 1] &&
+                if (count <= runs_[end - 1] &&
                     std::abs(sums[end] - sums[end - count]) > least * std::sqrt(count))
-                    windows_.push_back({end - count, count, sums[end] - sums[end - count]});
+                    found.push_back({end - count, count});
+        }
+        return found;
     }
 
-    /// The correlations of the errors of those windows' sites with the ones that follow.
-    void correlate(const SiteModel& model, const LinearTest& test, const Execution& execution) {
+    /// Reads their sites again, for the correlations of the errors. Neighbours are taken not to be opposed on
+    /// the whole.
+    std::vector<Window> tested(std::vector<Window> windows, const SiteModel& model, const View& view,
+                               const Execution& execution) const {
         constexpr Index at_once = 512;
         std::vector<bool> is_used(sites_.size());
-        for (const Window& window : windows_) std::fill_n(is_used.begin() + window.first, window.count, true);
+        for (const Window& window : windows) std::fill_n(is_used.begin() + window.first, window.count, true);
         std::vector<int> probes;
+        Indices columns;
         for (std::size_t k = 0; k < sites_.size(); ++k) {
-            columns_.push_back(std::ssize(probes));
+            columns.push_back(std::ssize(probes));
             if (is_used[k]) probes.push_back(model.probes[sites_[k]->node]);
         }
-        correlations_.setZero(longest, std::ssize(probes));
-        parallel_jobs(execution, divide_up(std::ssize(probes), at_once), [&](Index part) {
+        Eigen::VectorXd t(probes.size());
+        Eigen::MatrixXf correlations = Eigen::MatrixXf::Zero(longest, t.size()); // by lag
+        parallel_jobs(execution, divide_up(t.size(), at_once), [&](Index part) {
             const Index first = part * at_once;
-            Eigen::MatrixXd x =
-                read_logits(model.betas, model.setting.samples,
-                            {probes.begin() + first,
-                             probes.begin() + std::min(first + at_once + longest, std::ssize(probes))},
-                            execution);
-            test.for_each(Eigen::MatrixXd(x),
-                          [&](Index j, const LinearTest& own, const Eigen::VectorXd& left) {
-                              x.col(j) = own.errors(left).normalized();
-                          });
+            const Eigen::MatrixXd x = read_logits(
+                model.betas, model.setting.samples,
+                {probes.begin() + first, probes.begin() + std::min(first + at_once + longest, t.size())},
+                execution);
+            Eigen::MatrixXd errors(x.rows(), x.cols());
+            view.test.for_each(x, [&](Index j, const LinearTest& own, const Eigen::VectorXd& left) {
+                errors.col(j) = own.errors(left).normalized();
+                const ModeratedT one(own.fit(left), view.prior.degrees,
+                                     view.prior.variance_at(mean_seen(column(x, j))), 1);
+                if (j < at_once) t[first + j] = one.slope / one.error;
+            });
             for (Index j = 0; j < std::min(at_once, x.cols()); ++j)
                 for (Index lag = 1; lag < std::min(longest, x.cols() - j); ++lag)
-                    correlations_(lag, first + j) = static_cast<float>(x.col(j).dot(x.col(j + lag)));
+                    correlations(lag, first + j) = static_cast<float>(errors.col(j).dot(errors.col(j + lag)));
         });
-    }
-
-    /// Of its sum. Neighbours are taken not to be opposed on the whole.
-    double variance_of(const Window& window) const {
-        double pairs = 0;
-        for (Index k = 0; k < window.count; ++k)
-            pairs += correlations_.col(columns_[window.first] + k).head(window.count - k).sum();
-        return static_cast<double>(window.count) + 2 * std::max(0.0, pairs);
+        for (Window& window : windows) {
+            double pairs = 0;
+            for (Index k = 0; k < window.count; ++k)
+                pairs += correlations.col(columns[window.first] + k).head(window.count - k).sum();
+            window.sum = t.segment(columns[window.first], window.count).sum();
+            window.p = t_two_sided(
+                window.sum / std::sqrt(static_cast<double>(window.count) + 2 * std::max(0.0, pairs)),
+                view.test.degrees());
+        }
+        return windows;
     }
 
     const SitePlaces& places_;
     std::vector<const Finding*> sites_; ///< along the genome
     std::vector<Window> windows_;
     double tests_ = 0;
-    Indices columns_;              ///< each site's, if a window has it
-    Eigen::MatrixXf correlations_; ///< lags × columns
+    Indices runs_; ///< of neighbours, up to each site
 };
 
 } // namespace miracle::detail

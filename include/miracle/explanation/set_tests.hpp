@@ -13,6 +13,9 @@ struct SetTest {
     std::array<double, 3> mixed{};
     double balance = 0; ///< from −1 if all the signal is downward, to 1
 
+    double mean = 0; ///< of Σ z² under the rotations
+    double variance = 0;
+
     SetTest() = default;
 
     /// Only the common direction, from the samples' whitened scores.
@@ -27,18 +30,36 @@ struct SetTest {
 
     /// `squares` is a weighted sum of z² under the label and then each rotation, and `signed_squares` that of
     /// z |z|.
-    void add_mixed(const Eigen::VectorXd& squares, double signed_squares, double precision) {
+    /// `parts` are the tests of its loci, if it has several, with their weights.
+    void add_mixed(const Eigen::VectorXd& squares, double signed_squares, double precision,
+                   const std::vector<std::pair<const SetTest*, double>>& parts) {
         const Eigen::VectorXd deviations = centred(as_values(squares).subspan(1));
-        const double mean = miracle::mean(as_values(squares).subspan(1)) + 1e-100;
-        const double variance = deviations.squaredNorm() / constants::rotations;
-        p_mixed = quadratic_tail(squares[0], mean, variance,
-                                 deviations.dot(deviations.cwiseAbs2()) / constants::rotations);
+        mean = miracle::mean(as_values(squares).subspan(1)) + 1e-100;
+        variance = deviations.squaredNorm() / constants::rotations + 1e-100;
+        p_mixed = parts.empty()
+                      ? quadratic_tail(squares[0], mean, variance,
+                                       deviations.dot(deviations.cwiseAbs2()) / constants::rotations)
+                      : tail_of_parts(squares[0], parts);
         const double excess = squares[0] - mean;
         const double error =
             std::sqrt(variance * (1 + 2 * std::max(0.0, excess) / mean)); // of a non-central χ²
         for (const auto& [k, reach] : {std::pair{0, 0.0}, {1, -1.96}, {2, 1.96}})
             mixed[k] = std::sqrt(std::max(0.0, excess + reach * error) / (mean * precision));
         balance = signed_squares / std::max({excess, std::abs(signed_squares), 1e-100});
+    }
+
+private:
+    /// Each locus is a scaled χ² with its own moments. Whatever variance their correlation adds is put into
+    /// one more, on one degree, which gives it the heaviest tail that it can have.
+    double tail_of_parts(double squares, const std::vector<std::pair<const SetTest*, double>>& parts) const {
+        Eigen::ArrayXd scales = Eigen::ArrayXd::Zero(std::ssize(parts) + 1);
+        Eigen::ArrayXd degrees = Eigen::ArrayXd::Ones(scales.size());
+        for (Index k = 1; const auto& [part, weight] : parts) {
+            scales[k] = weight * part->variance / (2 * part->mean);
+            degrees[k++] = 2 * part->mean * part->mean / part->variance;
+        }
+        scales[0] = std::sqrt(std::max(0.0, variance / 2 - (degrees * scales.square()).sum()));
+        return chi_squared_mixture_tail(squares + scales[0], scales, degrees);
     }
 };
 
@@ -110,14 +131,16 @@ private:
         Eigen::VectorXf score = Eigen::VectorXf::Zero(pass_.scores.rows());
         Eigen::VectorXf squares = Eigen::VectorXf::Zero(own.squares.rows());
         double signed_squares = 0;
+        std::vector<std::pair<const SetTest*, double>> parts;
         for (const auto& [group, strength] : members) {
             const auto weight = static_cast<float>(strength / std::sqrt(pass_.sizes[group]));
             score += weight * pass_.scores.col(group);
             squares += weight * own.squares.col(group);
             signed_squares += weight * own.balances[group];
+            if (members.size() > 1) parts.emplace_back(&groups_[view][group], strength);
         }
         SetTest test(own.test, score.cast<double>());
-        test.add_mixed(squares.cast<double>(), signed_squares, pass_.views[0].test.precision());
+        test.add_mixed(squares.cast<double>(), signed_squares, pass_.views[0].test.precision(), parts);
         return test;
     }
 

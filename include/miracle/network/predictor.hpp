@@ -20,6 +20,8 @@ struct Shares {
     Eigen::VectorXd sites{};
     Eigen::VectorXd genes{};
     Eigen::VectorXd pathways{};
+    Eigen::VectorXd
+        loose{}; ///< the part of the genes' that passes through no pathway's node; empty if none does
 
     /// Adds shares of sites that pass through no node of their own. Each is split among its site's genes, and
     /// then among their pathways, by the edges' strengths.
@@ -27,6 +29,7 @@ struct Shares {
         const Eigen::VectorXd of_genes = among_genes(ontology, own);
         sites += own;
         genes += of_genes;
+        loose = loose.size() > 0 ? loose + of_genes : of_genes;
         pathways += among_pathways(ontology, of_genes);
     }
 
@@ -58,7 +61,7 @@ struct Shares {
     /// Stretches the shares to run from `from` to `to`, as a calibration or a link does to the logit.
     void map_to(double from, double to) {
         const double factor = logit == baseline ? 0 : (to - from) / (logit - baseline);
-        for (Eigen::VectorXd* level : {&sites, &genes, &pathways}) *level *= factor;
+        for (Eigen::VectorXd* level : {&sites, &genes, &pathways, &loose}) *level *= factor;
         std::tie(baseline, logit) = std::pair(from, to);
     }
 };

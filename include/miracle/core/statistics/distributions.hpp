@@ -48,25 +48,28 @@ inline double quadratic_tail(double x, double mean, double variance, double thir
 /// The chance that the smallest of `count` p-values is this small, by Šidák's rule.
 inline double smallest_of(double p, double count) { return p >= 1 ? 1 : -std::expm1(count * std::log1p(-p)); }
 
-/// P(Σ λᵢ χ²ᵢ > x), where each χ² has these degrees, by Kuonen's (1999) saddlepoint.
-inline double chi_squared_mixture_tail(double x, const Eigen::ArrayXd& eigenvalues, double degrees) {
-    const double top = eigenvalues.maxCoeff();
+/// P(Σ λᵢ χ²ᵢ > x), where each χ² has its own degrees, by Kuonen's (1999) saddlepoint.
+inline double chi_squared_mixture_tail(double x, const Eigen::ArrayXd& eigenvalues,
+                                       const Eigen::ArrayXd& degrees) {
+    Index largest = 0;
+    const double top = eigenvalues.maxCoeff(&largest);
     if (x <= 1e-9 * top || top <= 0) return 1;
     const Eigen::ArrayXd weights = eigenvalues.max(0) / top;
     x /= top;
-    // With u = 1 − 2 t, the cumulant function's slope is degrees · Σ λ / (1 − λ + u λ), which falls with u.
+    // With u = 1 − 2 t, the cumulant function's slope is Σ degrees · λ / (1 − λ + u λ), which falls with u.
     const auto terms = [&](double u) -> Eigen::ArrayXd { return weights / (1 - weights + u * weights); };
-    double u = degrees / x; // a lower bound, from which Newton's steps rise to the root
+    double u = degrees[largest] / x; // a lower bound, from which Newton's steps rise to the root
     for (int round = 0; round < 200; ++round) {
-        const double step = (terms(u).sum() - x / degrees) / terms(u).square().sum();
+        const double step = ((degrees * terms(u)).sum() - x) / (degrees * terms(u).square()).sum();
         u += step;
         if (step < 1e-10 * u) break;
     }
     const double t = (1 - u) / 2;
-    const double curvature = 2 * degrees * terms(u).square().sum();
+    const double curvature = 2 * (degrees * terms(u).square()).sum();
     if (std::abs(t) * std::sqrt(curvature) < 1e-3) // at the mean, the formula's limit has the skewness
-        return normal_tail(8 * degrees * weights.cube().sum() / (6 * std::pow(curvature, 1.5)));
-    const double root = std::copysign(std::sqrt(2 * t * x + degrees * (1 - 2 * t * weights).log().sum()), t);
+        return normal_tail(8 * (degrees * weights.cube()).sum() / (6 * std::pow(curvature, 1.5)));
+    const double root =
+        std::copysign(std::sqrt(2 * t * x + (degrees * (1 - 2 * t * weights).log()).sum()), t);
     return std::max(1e-300, normal_tail(root + std::log(t * std::sqrt(curvature) / root) / root));
 }
 

@@ -55,6 +55,7 @@ struct LinearFit {
     /// of freedom. It is `variance` itself in a balanced study.
     double own_variance = 0;
     double own_degrees = 0;
+    double kurtosis = 3; ///< of the residuals
 };
 
 /// The regression for features that have the same samples.
@@ -134,7 +135,8 @@ public:
                 precision_,
                 e.squaredNorm() / degrees_,
                 corrections_.dot(parts.cwiseAbs2()),
-                own_degrees_};
+                own_degrees_,
+                seen_.sum() * e.cwiseAbs2().squaredNorm() / (std::pow(e.squaredNorm(), 2) + 1e-100)};
     }
 
     /// The errors' sum of squares in the marked samples, and its degrees of freedom.

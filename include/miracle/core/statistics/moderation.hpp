@@ -102,7 +102,10 @@ inline std::vector<double> unusual_variances(const std::vector<LinearFit>& fits)
         const double others = fit.degrees - fit.own_degrees;
         if (others < 1 || fit.own_variance <= fit.variance) return 1.0;
         const double rest = (fit.degrees * fit.variance - fit.own_degrees * fit.own_variance) / others;
-        return f_tail(fit.own_variance / std::max(rest, 1e-9 * fit.own_variance), fit.own_degrees, others);
+        const double kept =
+            2 / std::max(2.0, fit.kurtosis - 1); // of the degrees, under heavy tails (Box and Andersen 1955)
+        return f_tail(fit.own_variance / std::max(rest, 1e-9 * fit.own_variance), kept * fit.own_degrees,
+                      kept * others);
     }));
     for (double& one : q) one = 1 - one;
     return q;
