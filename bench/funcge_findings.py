@@ -28,8 +28,8 @@ def bands(bench: Bench) -> Iterator[Result]:
 
 
 def tests(bench: Bench, arguments: list[Any], seed: int = 0) -> dict[str, float]:
-    """The tests depend neither on the resamples nor, for curves, on the fit, so both are cut short."""
-    quick = "--resamples 0 --form linear --basis-size 8 --lambda 0".split()
+    """The tests do not depend on the fit, so it is cut short."""
+    quick = "--form linear --basis-size 8 --lambda 0".split()
     found: dict[str, float] = bench.metrics("funcge", "explain", *arguments, *quick, seed=seed)["tests"]
     return found
 

@@ -133,7 +133,7 @@ std::vector<std::pair<Path, Path>> RunDirectory::leftovers() {
     };
     std::vector<std::pair<Path, Path>> renamings;
     Names tables = miracle::io::split_list(
-        "cell_fractions regions similarity history fitted predictions pathways genes sites "
+        "cell_fractions regions stretches similarity history fitted predictions pathways genes sites "
         "effects scalars tuning baseline tests loci windows variants",
         " ");
     for (const auto& entry : std::filesystem::directory_iterator(directory))

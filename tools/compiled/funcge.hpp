@@ -6,5 +6,5 @@
 
 namespace funcge::detail {
 extern template Fit run_fitter<float>(const Data&, const Indices&, const FitOptions&, const AnyLoss&,
-                                      const AnyBasisFamily&, const AnyApproximation&, Effects*);
+                                      const AnyBasisFamily&, const AnyApproximation&);
 } // namespace funcge::detail

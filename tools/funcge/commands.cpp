@@ -9,7 +9,8 @@ void declare_input(Options& options, InputArguments& a) {
     options.add("--value COLUMN", a.value, "The long table's column of values");
     options.add("--position COLUMN", a.position, "The long table's column of positions");
     options.input("--genotypes FILE", a.genotypes, "PLINK .bed or .raw, VCF or BCF");
-    options.add("--region CHR[:FROM-TO]", a.region, "The genotypes to read; needed except to predict");
+    options.add("--region CHR[:FROM-TO]", a.region,
+                "The genotypes to read; without it, fit and cv use the whole genome");
     options.input("--map FILE", a.map, "A .bim or .map with a .raw file's positions");
     options.flag("--calls-only", a.calls_only, "Use a VCF's GT although it has DS");
     options.input("--genes FILE", a.genes, "A table of samples by scalar genes");
@@ -70,14 +71,16 @@ void declare_phenotypes(Options& options, FitArguments& a, bool is_scan = false)
     options.add("--group COLUMN", a.group, "Rows with the same value are related, and share a fold");
     options.input("--covar FILE", a.covar, "More columns, a row per sample; without --adjust, all adjust");
     options.add("--entry COLUMN", a.entry, "For cox: the time after which a row is at risk");
-    options.input(
-        "--kinship FILE|genome|none", a.kinship,
-        "A GCTA, GEMMA or PLINK matrix, or the other chromosomes; scan and explain use those by default");
+    options.input("--kinship FILE|genome|none", a.kinship,
+                  "A GCTA, GEMMA or PLINK matrix, or by default the other chromosomes");
 }
 
 void declare_data(Options& options, FitArguments& a) {
     declare_input(options, a.input);
     declare_phenotypes(options, a);
+    options.choice(
+        "--counted NAME", a.options.counted, funcge::counted_names,
+        "The allele that a curve counts; linked is the minor one, turned where close neighbours disagree");
     options.add("--landmark T", a.landmark,
                 "For cox: use curves up to T, and the rows still followed after it");
 }
@@ -113,8 +116,8 @@ void declare_cv(Options& options, FitArguments& a) {
 
 void declare_explain(Options& options, FitArguments& a) {
     declare_data(options, a);
-    options.add("--resamples N", a.explanation.resamples, "Refits behind the bands; 0 for no bands");
-    options.add("--level P", a.explanation.level, "The bands' confidence level");
+    options.add("--level P", a.explanation.level,
+                "The confidence of bands and intervals, and of what counts as supported");
     declare_tuning(options, a);
 }
 

@@ -5,7 +5,7 @@ namespace tools {
 using namespace funcge;
 
 Fitting::Fitting(const FitArguments& arguments, const Names& outputs, const std::string& activity,
-                 Invocation& invocation, const std::string& usual_kinship)
+                 Invocation& invocation)
     : options(arguments.options), loss(loss_of(family_named(arguments.family), arguments.ties)),
       bases(arguments.bases), approximation(approximation_named(arguments.approximation)),
       out(arguments.out, outputs, reading(invocation, arguments)) {
@@ -23,7 +23,9 @@ Fitting::Fitting(const FitArguments& arguments, const Names& outputs, const std:
     options.validate();
     auto [outcomes, samples] = read_data(arguments, invocation);
     named = std::move(outcomes[0]);
-    kinship = read_kinship(arguments.kinship.empty() ? usual_kinship : arguments.kinship, arguments, samples,
+    require(!has_whole_genome() || io::is_one_of(arguments.kinship, {"", "genome"}),
+            "a fit to the whole genome makes its own kinship; leave out --kinship, or give a --region");
+    kinship = read_kinship(arguments.kinship.empty() ? "genome" : arguments.kinship, arguments, samples,
                            invocation);
     options.progress = invocation.console.progress(activity);
 }

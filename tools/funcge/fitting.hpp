@@ -20,7 +20,9 @@ public:
 
     /// `outputs` are the names that the command writes, and `activity` labels its progress.
     Fitting(const FitArguments& arguments, const Names& outputs, const std::string& activity,
-            Invocation& invocation, const std::string& usual_kinship = "none");
+            Invocation& invocation);
+
+    bool has_whole_genome() const { return std::holds_alternative<funcge::Genome>(named.data.input); }
 };
 
 } // namespace tools

@@ -63,7 +63,12 @@ io::NamedInput read_input(const InputArguments& arguments, const Panel& trained,
         note_imputed(std::get<Genes>(genes.input).values, "values", console);
         return genes;
     }
-    require(!arguments.region.empty() || !trained.variants.empty(), "--genotypes needs a --region");
+    if (arguments.region.empty() && trained.variants.empty()) {
+        require(invocation.given<io::NamedInput>(arguments.genotypes) != nullptr ||
+                    io::is_genome(arguments.genotypes),
+                "--genotypes needs a --region, or a whole genome as a .bed, VCF or BCF");
+        return genome_in(arguments, invocation);
+    }
     const io::Region region = arguments.region.empty()
                                   ? io::Region{trained.chromosome, std::ranges::min(trained.positions()),
                                                std::ranges::max(trained.positions())}
@@ -102,7 +107,9 @@ std::shared_ptr<const Kinship> read_kinship(const std::string& choice, const Fit
     if (!has_genome) return given;
     const Genome genome = std::get<Genome>(genome_in(input, invocation).input);
     const auto check_stop = [&](auto&&...) { invocation.execution.check_stop(); };
-    if (!given) return Kinship::of(genome, io::Region::parse(input.region).chromosome, check_stop);
+    if (!given)
+        return Kinship::of(genome, input.region.empty() ? "" : io::Region::parse(input.region).chromosome,
+                           check_stop);
     given->check_against(genome, check_stop, invocation.execution);
     return given;
 }
@@ -179,6 +186,14 @@ std::pair<std::vector<io::NamedData>, Names> read_data(const FitArguments& argum
                                [&](const std::string& text) {
                                    console.note(outcomes.size() > 1 ? outcomes[k] + ": " + text : text);
                                }));
+    for (io::NamedData& own : all) {
+        const Indices kept = join_episodes(own.data);
+        if (kept.size() == own.ids.size()) continue;
+        console.describe(concat("joined ", own.ids.size() - kept.size(),
+                                " episodes to the next, since nothing changed between them"));
+        own.ids = take(own.ids, kept);
+        own.table_rows = take(own.table_rows, kept);
+    }
     io::NamedData& named = all[0];
     for (const double time : arguments.landmark) {
         console.note(concat(

@@ -56,13 +56,14 @@ bool deliver(const Fit& fitted, Invocation& invocation) {
 }
 
 std::pair<Json, Report> present(Fitting& run, const FitArguments& arguments, const Fit& fitted,
-                                const Bands& bands, Invocation& invocation) {
+                                const Explanation* explained, Invocation& invocation) {
     const Model& model = fitted.model;
     const io::NamedData& named = run.named;
-    invocation.console.describe(concat(
-        "chose the ", name(fitted.choice.form), " form",
-        fitted.choice.basis_size > 0 ? concat(" on ", fitted.choice.basis_size, " basis functions") : "",
-        fitted.choice.lambda > 0 ? "" : ", without selection"));
+    if (!run.has_whole_genome())
+        invocation.console.describe(concat(
+            "chose the ", name(fitted.choice.form), " form",
+            fitted.choice.basis_size > 0 ? concat(" on ", fitted.choice.basis_size, " basis functions") : "",
+            fitted.choice.lambda > 0 ? "" : ", without selection"));
     if (run.out.has_files()) io::save_model(model, run.out.files().add("model.funcge"));
 
     run.out.add_table("tuning.tsv", tuning_table(fitted));
@@ -79,17 +80,20 @@ std::pair<Json, Report> present(Fitting& run, const FitArguments& arguments, con
     for (Index k = model.first_scalar(); k < model.effects.scalars.size(); ++k)
         metrics["scalar_effects"][model.effects.scalar_names[k]] = model.effects.scalars[k];
 
-    Report report{concat(model.projection.basis ? "FuncGE: " : "ScalarGE: ", arguments.outcome)};
+    Report report{
+        concat(model.projection.panel.genes.empty() ? "FuncGE: " : "ScalarGE: ", arguments.outcome)};
     if (!fitted.converged) report.conclusions.emplace_back(unconverged);
 
     report.sections = {
-        effects_section(model, bands), scalars_section(model, bands.scalar_errors),
+        explained != nullptr ? effects_section(*explained, arguments.explanation.level)
+                             : effects_section(model),
+        scalars_section(model, explained != nullptr ? explained->scalar_errors : VectorXd()),
         prediction_section(
             "Fit",
             concat("The ", model.family.metric.label, " is ", fixed(score), " on the ", fitted.rows.size(),
                    " training rows, which flatters the model; funcge cv gives a held-out figure."),
-            model.family, {predictions.begin(), predictions.end()}, outcome),
-        tuning_section(fitted.trials, fitted.choice)};
+            model.family, {predictions.begin(), predictions.end()}, outcome)};
+    if (!run.has_whole_genome()) report.sections.push_back(tuning_section(fitted.trials, fitted.choice));
     return {std::move(metrics), std::move(report)};
 }
 

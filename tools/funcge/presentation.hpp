@@ -23,6 +23,6 @@ bool deliver(const funcge::Fit& fitted, Invocation& invocation);
 /// Writes a fit's files but for effects.tsv and scalars.tsv, and returns its metrics and its report for the
 /// command to finish.
 std::pair<Json, Report> present(Fitting& run, const FitArguments& arguments, const funcge::Fit& fitted,
-                                const Bands& bands, Invocation& invocation);
+                                const funcge::Explanation* explained, Invocation& invocation);
 
 } // namespace tools

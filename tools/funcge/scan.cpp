@@ -38,7 +38,7 @@ Section curves_section(const Scan& found) {
                     "A FuncGE fit to each one's window. funcge explain on its region adds bands."};
     for (const auto& [k, model] : found.curves) {
         const Locus& locus = found.loci[k];
-        const Section all = effects_section(model, {.loci = {locus}});
+        const Section all = effects_section(model);
         for (std::size_t term = 0; term < all.charts.size(); ++term)
             if (model.effects.terms[term] == locus.term ||
                 model.effects.terms[term].starts_with(locus.term + "="))

@@ -7,136 +7,27 @@ namespace tools {
 
 using namespace funcge;
 
-namespace {
-
-Numbers numbers(const VectorXd& values) { return {values.begin(), values.end()}; }
-
-bool is_genomic(const Model& model) { return !model.projection.panel.variants.empty(); }
-
-std::string place(const Model& model, Index at) {
-    if (!model.projection.basis) return model.projection.panel.genes[at];
-    return is_genomic(model) ? fixed(model.positions[at] / 1e6, 2) + " Mb" : significant(model.positions[at]);
-}
-
-std::string title_of(const Model& model, Index term) {
-    return term == 0 ? "Main effect" : "Interaction with " + model.effects.terms[term];
-}
-
-/// The curve is drawn on a fine grid, since it also runs between the measured positions.
-Chart curve_chart(const Model& model, const Bands& bands, Index term) {
-    const double unit = is_genomic(model) ? 1e6 : 1;
-    const Numbers grid = evenly_spaced(model.positions.front(), model.positions.back(), 1200);
-    const VectorXd curve = model.curves(grid).col(term) * unit;
-    const Numbers x = numbers(as_vector(grid) / unit);
-    Chart chart{.title = title_of(model, term),
-                .x_label = is_genomic(model) ? "Chromosome " + model.projection.panel.chromosome + " (Mb)"
-                                             : "Position",
-                .y_label = is_genomic(model) ? "Effect per minor allele and Mb" : "Effect",
-                .shade_label = "95% interval of the peak",
-                .is_wide = true};
-    const std::string& name = model.effects.terms[term];
-    for (const Locus& locus : bands.loci)
-        if (name == locus.term || name.starts_with(locus.term + "="))
-            chart.shaded.emplace_back(std::max(x.front(), locus.range.from / unit),
-                                      std::min(x.back(), locus.range.to / unit));
-    if (bands.level > 0)
-        chart.series.push_back(
-            thinned({concat(100 * bands.level, "% pointwise band"), Mark::band, term == 0 ? 0 : 1,
-                     numbers(as_vector(model.positions) / unit), numbers(bands.lower.col(term) * unit),
-                     numbers(bands.upper.col(term) * unit)},
-                    4000));
-    chart.series.push_back({"estimate", Mark::line, term == 0 ? 0 : 1, x, numbers(curve)});
-    return chart;
-}
-
-/// The term's genes that are not zero, the largest standardised effect first.
-Indices selected_genes(const Model& model, Index term) {
-    const VectorXd weakness = -model.effects.coefficients.row(term).transpose().cwiseAbs().cwiseProduct(
-        model.standardisation.input_scales);
-    Indices genes = miracle::sorted_order(weakness);
-    std::erase_if(genes, [&](Index j) { return weakness[j] == 0; });
-    genes.resize(std::min<std::size_t>(genes.size(), 50));
-    return genes;
-}
-
-Chart gene_chart(const Model& model, const Bands& bands, Index term) {
-    const Indices genes = selected_genes(model, term);
-    const Indices order = sequence(std::ssize(genes));
-    const Numbers x(order.begin(), order.end());
-    const int colour = term == 0 ? 0 : 1;
-    Chart chart{.title = title_of(model, term),
-                .x_label = "Selected genes, at most 50",
-                .y_label = "Effect",
-                .x_names = take(model.projection.panel.genes, genes),
-                .is_wide = true};
-    chart.series.push_back({"", Mark::line, -1, {0}, {0}});
-    if (bands.level > 0)
-        chart.series.push_back({concat(100 * bands.level, "% interval"), Mark::whiskers, colour, x,
-                                take(numbers(bands.lower.col(term)), genes),
-                                take(numbers(bands.upper.col(term)), genes)});
-    chart.series.push_back(
-        {"estimate", Mark::dots, colour, x, take(numbers(model.effects.coefficients.row(term)), genes)});
-    return chart;
-}
-
-} // namespace
-
-std::string describe_term(const Model& model, Index term) {
-    const VectorXd estimates = model.reported_effects().col(term);
-    Index at = 0;
-    if (estimates.cwiseAbs().maxCoeff(&at) == 0) return title_of(model, term) + ": nothing was selected.";
-    return concat(title_of(model, term), ": not zero at ", (estimates.array() != 0).count(), " of ",
-                  estimates.size(), model.projection.basis ? " positions" : " genes", ", and largest at ",
-                  place(model, at), ".");
-}
-
-Section effects_section(const Model& model, const Bands& bands) {
-    Section section{
-        "Effects",
-        "In the data's units. The main effect holds where every exposure is zero or at its first level. "
-        "Correlated neighbours share an effect, so a peak marks a region and not a cause. An estimate of "
-        "zero means that nothing was selected there, not that there is no effect; only a narrow band says "
-        "that."};
-    if (model.predictor.form > Form::index)
-        section.text += " The model is a free network, and these are its mean derivatives.";
-    for (Index term = 0; term < std::ssize(model.effects.terms); ++term) {
-        if (model.projection.basis) section.charts.push_back(curve_chart(model, bands, term));
-        else if (!selected_genes(model, term).empty())
-            section.charts.push_back(gene_chart(model, bands, term));
-    }
-    if (bands.level == 0 || !model.projection.basis) return section;
-    Chart& chart = section.charts.emplace_back(Chart{.title = "How often each position is selected",
-                                                     .x_label = section.charts[0].x_label,
-                                                     .y_label = "Share of resamples",
-                                                     .is_wide = true});
-    chart.series.push_back({"", Mark::line, -1, {model.positions[0] / (is_genomic(model) ? 1e6 : 1)}, {0}});
-    for (int term = 0; term < bands.selected.cols(); ++term)
-        chart.series.push_back(
-            thinned({model.effects.terms[term], term == 0 ? Mark::line : Mark::dashed, term,
-                     numbers(as_vector(model.positions) / (is_genomic(model) ? 1e6 : 1)),
-                     numbers(bands.selected.col(term))}));
-    return section;
-}
-
 std::string describe_locus(const Locus& locus) {
     const auto megabases = [](double position) { return fixed(position / 1e6, 3); };
-    return concat("Its peak is at ", locus.chromosome, ":", megabases(locus.lead.position),
+    return concat("A locus lies at ", locus.chromosome, ":", megabases(locus.lead.position),
                   " Mb (95% interval ", megabases(locus.range.from), " to ", megabases(locus.range.to), ").");
 }
 
 Section loci_section(const std::vector<Locus>& loci) {
     Section section{"Loci",
-                    "Each lead variant's effect per minor allele, with a 95% interval: in the outcome's "
+                    "Each lead variant's effect per minor allele, given the term's other loci on its "
+                    "chromosome, with a 95% interval: in the outcome's "
                     "units, or as a log odds, rate or hazard ratio. A lead is chosen for its size, so a "
                     "barely significant effect runs high.",
-                    {{"term", "lead variant", "explained", "environment", "effect"}}};
+                    {{"term", "lead variant", "explained", "environment", "effect", "p"}}};
     for (const Locus& locus : loci)
         for (const AlleleEffect& found : locus.effects) {
             Names& row = section.table.emplace_back(
                 Names{locus.term, concat(locus.chromosome, ":", locus.lead.position, " ", locus.lead.counted),
                       fixed(100 * locus.explained, 1) + "%", found.environment,
                       concat(significant(found.effect), " (", significant(found.lower), " to ",
-                             significant(found.upper), ")")});
+                             significant(found.upper), ")"),
+                      significant(found.p)});
             if (&found != locus.effects.data()) std::fill_n(row.begin(), 3, "");
         }
     return section;
@@ -168,7 +59,8 @@ Section tuning_section(const std::vector<Trial>& trials, const Choice& choice) {
     for (const Trial& trial : trials) {
         const bool is_linear = trial.choice.form == Form::linear;
         if (trial.choice.lambda > 0 && (choice.under_link ? trial.choice.under_link : is_linear))
-            paths[{trial.choice.concavity, trial.choice.lambda_ratio}].push_back(&trial);
+            if (choice.lambda == 0 || trial.choice.shrinkage.smoothness == choice.shrinkage.smoothness)
+                paths[{trial.choice.concavity, trial.choice.lambda_ratio}].push_back(&trial);
         if (trial.choice.lambda == 0 && is_linear)
             by_size[trial.choice.basis_size] =
                 std::min(trial.loss, by_size.try_emplace(trial.choice.basis_size, trial.loss).first->second);

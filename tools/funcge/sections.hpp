@@ -2,27 +2,27 @@
 
 #include "common/report.hpp"
 
-#include <funcge/inference/loci.hpp>
-#include <funcge/tuning/fit_record.hpp>
+#include <funcge/inference/explain.hpp>
 
 // The parts of FuncGE's reports.
 
 namespace tools {
 
-/// Like Model::reported_effects(); empty without resampling.
-struct Bands {
-    Eigen::MatrixXd lower{};
-    Eigen::MatrixXd upper{};
-    Eigen::MatrixXd selected{};
-    double level = 0;
-    Eigen::VectorXd scalar_errors{};
-    std::vector<funcge::Locus> loci{};
-};
+/// A row of Model::reported_effects(), in words.
+std::string place_of(const funcge::Model& model, Index row);
 
-/// A sentence on where a term acts.
+/// A sentence on what a fit selected for a term.
 std::string describe_term(const funcge::Model& model, Index term);
 
-Section effects_section(const funcge::Model& model, const Bands& bands);
+/// A sentence on where the data support a term's effect; empty if nowhere.
+std::string describe_support(const funcge::Explanation& found, Index term);
+
+Section effects_section(const funcge::Model& model);
+Section effects_section(const funcge::Explanation& found, double level);
+
+/// Each variant's own test, with the loci's intervals.
+Section variants_section(const funcge::Explanation& found);
+
 Section scalars_section(const funcge::Model& model, const Eigen::VectorXd& errors);
 
 /// A sentence on where its peak is.

@@ -52,6 +52,40 @@ inline void check_follow_up(const Data& data, const Indices& rows) {
     if (data.outcome.entries().empty()) detail::refuse_episodes(data, rows);
 }
 
+/// Joins each episode to the next of its sample if nothing changes between them, so that how a follow-up was
+/// cut has no say in tuning. Returns the rows that remain: the last of each run.
+inline Indices join_episodes(Data& data) {
+    Indices kept = sequence(data.rows());
+    if (data.outcome.entries().empty() || data.samples.empty()) return kept;
+    const std::vector<double>& times = data.outcome.values();
+    std::vector<double> entries = data.outcome.entries();
+    const Indices rows = data.usable(kept, true);
+    const Indices order = take(rows, miracle::sorted_order(miracle::each_of(rows, [&](Index row) {
+                                   return std::pair(static_cast<double>(data.samples[row]), times[row]);
+                               })));
+    for (std::size_t k = 1; k < order.size(); ++k) {
+        const Index a = order[k - 1];
+        const Index b = order[k];
+        const auto is_same = [&](const Variable& one) {
+            return one.is_categorical() ? one.categories[a] == one.categories[b]
+                                        : one.numbers[a] == one.numbers[b];
+        };
+        if (data.samples[a] != data.samples[b] || data.outcome.events()[a] != 0 || times[a] != entries[b] ||
+            (!data.groups.empty() && data.groups[a] != data.groups[b]) ||
+            !std::ranges::all_of(data.exposures, is_same) || !std::ranges::all_of(data.covariates, is_same))
+            continue;
+        entries[b] = entries[a];
+        kept[a] = -1;
+    }
+    std::erase(kept, -1);
+    data.outcome = Outcome(times, data.outcome.events(), entries).rows(kept);
+    data.exposures = take_rows(data.exposures, kept);
+    data.covariates = take_rows(data.covariates, kept);
+    data.samples = take(data.samples, kept);
+    if (!data.groups.empty()) data.groups = take(data.groups, kept);
+    return kept;
+}
+
 /// Keeps the curves up to `time`, and the rows still followed after it; the others lose their outcome.
 inline Data at_landmark(Data data, double time) {
     data.validate(true);

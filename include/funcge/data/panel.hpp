@@ -1,5 +1,6 @@
 #pragma once
 
+#include <funcge/data/orientation.hpp>
 #include <funcge/data/strands.hpp>
 
 #include <map>
@@ -19,7 +20,7 @@ struct PanelMatch {
 /// The variants or the genes that a model was trained on, with the means that fill their gaps.
 struct Panel {
     std::string chromosome;
-    std::vector<Variant> variants; ///< each counts the training set's minor allele
+    std::vector<Variant> variants; ///< each names the allele that it counts
     Names genes;
     std::vector<double> means;
     std::vector<StrandAnchor> anchors{}; ///< of each variant; empty if unknown
@@ -34,17 +35,27 @@ struct Panel {
         return panel;
     }
 
-    /// At a frequency of one half, the allele that sorts first is counted.
-    static Panel fit(const Genotypes& input, const Indices& samples) {
+    /// At a frequency of one half, the allele that sorts first is the minor one.
+    static Panel fit(const Genotypes& input, const Indices& samples, Counted counted = Counted::linked) {
         Panel panel{input.chromosome, {}, {}, {}};
         for (Index j = 0; j < input.dosages.cols(); ++j) {
             if (std::ranges::all_of(samples, [&](Index i) { return is_missing(input.dosages(i, j)); }))
                 continue;
             Variant& variant = panel.variants.emplace_back(input.variants[j]);
             const double mean = observed_mean(input.dosages, samples, j);
-            const bool flip = std::abs(mean - 1) < 1e-9 ? variant.other < variant.counted : mean > 1;
+            const bool flip = counted != Counted::alt &&
+                              (std::abs(mean - 1) < 1e-9 ? variant.other < variant.counted : mean > 1);
             if (flip) std::swap(variant.counted, variant.other);
             panel.means.push_back(observed_mean(input.dosages, samples, j, flip));
+        }
+        if (counted == Counted::linked && !panel.empty()) {
+            const std::vector<bool> turns =
+                detail::turns_by_linkage(panel.values(input, samples), panel.positions());
+            for (std::size_t j = 0; j < turns.size(); ++j) {
+                if (!turns[j]) continue;
+                std::swap(panel.variants[j].counted, panel.variants[j].other);
+                panel.means[j] = 2 - panel.means[j];
+            }
         }
         if (std::ranges::any_of(panel.variants, detail::is_palindromic))
             panel.anchors = detail::strand_anchors(panel.variants, panel.values(input, samples));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <funcge/data/panel.hpp>
+#include <funcge/data/genome_scores.hpp>
 #include <funcge/data/smoothing.hpp>
 
 #include <optional>
@@ -11,15 +11,17 @@ namespace funcge {
 struct Projection {
     Panel panel{};                   ///< for genotypes and genes
     std::optional<AnyBasis> basis{}; ///< ψ; none for genes
+    GenomeScores genome{};           ///< instead of both, for a whole genome
 
     /// samples × width().
     MatrixXd operator()(const Input& input, const Indices& samples, const Execution& execution = {}) const {
+        if (!genome.empty()) return genome(input, samples);
         MatrixXd u = basis ? integrate(*basis, input, samples, execution) : panel.values(input, samples);
         if (!is_finite(u.sum())) fail("the input holds a value that is infinite or far too large");
         return u;
     }
 
-    Index width() const { return basis ? basis->size() : std::ssize(panel.genes); }
+    Index width() const { return basis ? basis->size() : std::ssize(panel.genes) + genome.weights.cols(); }
 
 private:
     MatrixXd integrate(const AnyBasis& psi, const Input& input, const Indices& samples,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <funcge/inference/genome_fit.hpp>
 #include <funcge/inference/score_tests.hpp>
 #include <funcge/tuning/fit.hpp>
 #include <miracle/core/statistics/cross_validated.hpp>
@@ -9,7 +10,8 @@ namespace funcge {
 struct CvOptions {
     Index folds = 5;
     bool baselines = true;
-    std::shared_ptr<const Kinship> kinship{}; ///< if set, each fold's training rows lose their polygenic part
+    std::shared_ptr<const Kinship> kinship{}; ///< if set, each fold's training rows lose their polygenic
+                                              ///< part; for a Genome, it is that genome's own
 };
 
 /// A simpler model on the same folds.
@@ -68,12 +70,18 @@ CrossValidation cross_validate(const Data& data, const FitOptions& options = {},
         result.baselines.push_back({"no_interactions", result.predictions, 0, {}});
     miracle::ProgressMeter meter(options.progress, static_cast<double>(cv.folds));
     result.choices.resize(cv.folds);
+    const auto* genome = std::get_if<Genome>(&data.input);
+    const auto kinship = genome != nullptr && !cv.kinship ? Kinship::of(*genome) : cv.kinship;
     miracle::parallel_jobs(options.execution, cv.folds, [&](Index fold) {
         const miracle::Split split = miracle::split_at(result.folds, fold);
         const Indices kept = take(result.rows, split.kept);
         const auto predict = [&](const Data& source, const FitOptions& settings,
-                                 std::vector<double>& predictions) {
-            const Fit fitted = fit_rows<T>(source, kept, settings, loss, bases, approximation);
+                                 std::vector<double>& predictions, bool has_genes = true) {
+            const Fit fitted =
+                genome != nullptr
+                    ? detail::fit_scores(source, kept, loss, kinship, options.execution, has_genes)
+                    : fit_rows<T>(source, kept, settings, loss, bases, approximation);
+            if (genome != nullptr && settings.progress) settings.progress(1);
             VectorXd predicted =
                 fitted.model.predict(source, {take(result.rows, split.held_out),
                                               miracle::Coding::Unseen::average, options.execution});
@@ -84,7 +92,7 @@ CrossValidation cross_validate(const Data& data, const FitOptions& options = {},
             return fitted.choice;
         };
         try {
-            Data own = allowing_for(cv.kinship, data, kept, loss, options.execution);
+            Data own = genome != nullptr ? data : allowing_for(kinship, data, kept, loss, options.execution);
             FitOptions inner = options;
             inner.progress = meter.part();
             result.choices[fold] = predict(own, inner, result.predictions);
@@ -98,7 +106,7 @@ CrossValidation cross_validate(const Data& data, const FitOptions& options = {},
                      .lambdas = {0},
                      .forms = {Form::linear},
                      .execution = options.execution},
-                    result.baselines[0].predictions);
+                    result.baselines[0].predictions, false);
             if (own.exposures.empty()) return;
             append(own.covariates, std::exchange(own.exposures, {}));
             inner.progress = {};

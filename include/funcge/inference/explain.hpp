@@ -1,13 +1,13 @@
 #pragma once
 
+#include <funcge/inference/bands.hpp>
+#include <funcge/inference/gene_tests.hpp>
 #include <funcge/inference/score_tests.hpp>
 #include <funcge/tuning/fit.hpp>
-#include <miracle/core/statistics/association.hpp>
 
 namespace funcge {
 
 struct ExplainOptions {
-    Index resamples = 60; ///< each selects afresh; 0 gives the tests without bands
     double level = 0.95;
     std::shared_ptr<const Kinship>
         kinship{}; ///< from outside the region; without it, the samples are taken as unrelated
@@ -16,148 +16,111 @@ struct ExplainOptions {
 struct Explanation {
     Fit fit;
     std::vector<TermTest> tests;
-    // Like fit.model.reported_effects(): positions or genes × terms. Missing without resamples.
+    // These are like fit.model.reported_effects(): positions or genes × terms.
     MatrixXd lower{};
     MatrixXd upper{};
-    MatrixXd selected{};       ///< the share of resamples in which the effect is not zero
-    VectorXd scalar_errors{};  ///< of fit.model.effects.scalars
-    std::vector<Locus> loci{}; ///< for genotypes: of each term with p < 0.05
+    MatrixXd supported{}; ///< 1 within a stretch, or for a gene whose q is below 1 − level; otherwise 0
+    MatrixXd p{};         ///< for genes, as is the next
+    MatrixXd q{};         ///< among the main effects, or among all the interactions
+    std::vector<Stretch> stretches{}; ///< for curves, of each term whose test passes
+    VectorXd scalar_errors{};         ///< of fit.model.effects.scalars
+    std::vector<Locus> loci{};        ///< for genotypes: of each term with p < 0.05
+    std::vector<double> variant_positions{};
+    std::vector<std::vector<double>> variant_p{}; ///< by test: each of those variants' own
     NullSummary null{};
 };
 
 namespace detail {
-/// A fit's effects, and those of its relative without selection.
-struct EffectPair {
-    MatrixXd chosen;
-    MatrixXd unselected;
-    VectorXd scalars;
-
-    static EffectPair of(Model model, Effects unselected) {
-        MatrixXd chosen = model.reported_effects();
-        std::swap(model.effects, unselected);
-        return {std::move(chosen), model.reported_effects(), unselected.scalars};
+/// Returns what each term's curve adds to the variance of its scalar effect.
+inline VectorXd add_bands(const NearFit& near, const Indices& term_ends, double level, Explanation& out) {
+    const Model& model = out.fit.model;
+    VectorXd variances;
+    const std::vector<CurvePosterior> curves = near.curves(variances);
+    for (Index k = 0; k < std::ssize(curves); ++k) {
+        const TermTest& test = out.tests[std::ranges::upper_bound(term_ends, k) - term_ends.begin()];
+        const std::vector<Stretch> own = test.p < 1 - level
+                                             ? curves[k].stretches(model.effects.terms[k], (1 + level) / 2)
+                                             : std::vector<Stretch>{};
+        append(out.stretches, own);
+        for (Index i = 0; i < out.lower.rows(); ++i) {
+            const double position = model.positions[i];
+            out.lower(i, k) = std::min(out.lower(i, k), curves[k].quantile(position, (1 - level) / 2));
+            out.upper(i, k) = std::max(out.upper(i, k), curves[k].quantile(position, (1 + level) / 2));
+            out.supported(i, k) =
+                std::ranges::any_of(own, [&](const Stretch& one) { return one.range.contains(position); })
+                    ? 1
+                    : 0;
+        }
     }
-};
-
-/// Genotypes become the curves that the model saw, so that every resample counts the same alleles.
-inline Data with_fixed_alleles(Data data, const Panel& panel) {
-    if (!panel.variants.empty())
-        data.input = Curves{panel.positions(), panel.values(data.input, sequence(sample_count(data.input)))};
-    return data;
+    return variances;
 }
 
-/// A selected effect's spread alone would give a band of no width wherever nothing is selected. So
-/// the band is the hull of two normal intervals: around the fit, and around the fit without selection.
-inline void set_bands(const EffectPair& centre, const std::vector<EffectPair>& resamples, double level,
-                      const VectorXd& widening, Explanation& out) {
-    out.lower = out.upper = out.selected =
-        MatrixXd::Constant(centre.chosen.rows(), centre.chosen.cols(), missing);
-    const auto count = static_cast<double>(resamples.size());
+/// The same for genes, whose `effects` are per standard deviation.
+inline VectorXd add_gene_tests(const std::vector<std::vector<VariantEffect>>& effects,
+                               const VectorXd& deviations, double level, Explanation& out) {
+    const Model& model = out.fit.model;
+    const Index terms = out.lower.cols();
     const double z = miracle::normal_quantile((1 + level) / 2);
-    for (Index i = 0; count > 0 && i < centre.chosen.size(); ++i) {
-        const auto interval = [&](MatrixXd EffectPair::*which) {
-            const double estimate = (centre.*which)(i);
-            double squares = 0;
-            for (const EffectPair& resample : resamples)
-                squares += std::pow((resample.*which)(i)-estimate, 2);
-            const double half = z * widening[i / centre.chosen.rows()] * std::sqrt(squares / count);
-            return Interval{estimate - half, estimate + half};
-        };
-        const Interval chosen = interval(&EffectPair::chosen);
-        const Interval unselected = interval(&EffectPair::unselected);
-        out.lower(i) = std::min(chosen.from, unselected.from);
-        out.upper(i) = std::max(chosen.to, unselected.to);
-        double times = 0;
-        for (const EffectPair& resample : resamples) times += resample.chosen(i) != 0 ? 1 : 0;
-        out.selected(i) = times / count;
-    }
-    VectorXd squares = VectorXd::Zero(centre.scalars.size());
-    double whole = 0; // a resample may lack a covariate's level
-    for (const EffectPair& resample : resamples)
-        if (resample.scalars.size() == squares.size()) {
-            squares += (resample.scalars - centre.scalars).cwiseAbs2();
-            ++whole;
+    VectorXd variances = VectorXd::Zero(terms);
+    out.p = out.q = MatrixXd::Constant(out.lower.rows(), terms, missing);
+    for (Index j = 0; j < out.p.rows(); ++j)
+        for (Index k = 0; k < terms; ++k) {
+            const VariantEffect& own = effects[j][k];
+            const bool is_at_origin = k == 0 && terms > 1; // as the estimate is
+            const double effect = (is_at_origin ? effects[j][1].main_effect : own.effect) / deviations[j];
+            const double error = (is_at_origin ? effects[j][1].main_se : own.se) / deviations[j];
+            std::tie(out.p(j, k), out.lower(j, k), out.upper(j, k)) =
+                std::tuple(own.p, effect - z * error, effect + z * error);
+            if (model.effects.coefficients(k, j) != 0 && !is_missing(error))
+                variances[k] += std::pow(model.standardisation.input_means[j] * error, 2);
         }
-    out.scalar_errors = (squares / (whole >= 5 ? whole : missing)).cwiseSqrt() * widening.maxCoeff();
+    for (const auto& [first, end] : {std::pair{Index{0}, out.p.rows()}, {out.p.rows(), out.p.size()}}) {
+        Indices tested;
+        for (Index i = first; i < end; ++i)
+            if (!is_missing(out.p(i))) tested.push_back(i);
+        const std::vector<double> q = miracle::q_values(take(Values(out.p.data(), out.p.size()), tested));
+        for (std::size_t i = 0; i < q.size(); ++i)
+            out.supported(tested[i]) = (out.q(tested[i]) = q[i]) < 1 - level ? 1 : 0;
+    }
+    return variances;
 }
 } // namespace detail
 
-/// Fits, tests each term, and repeats the selection on resamples of the samples or groups for
-/// pointwise bands. The resamples keep the fit's form.
+/// Fits and tests each term. Curves get pointwise bands and their supported stretches, and genes a test each.
 template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,
           PenaltyApproximation A = LocalLinear>
 Explanation explain(const Data& data, const FitOptions& options = {}, const ExplainOptions& settings = {},
                     L loss = {}, B bases = {}, A approximation = {}) {
-    require(settings.resamples == 0 || (settings.resamples >= 10 && settings.resamples <= 10'000),
-            "resamples must be 0, or 10 to 10000, not ", settings.resamples);
     require(settings.level > 0 && settings.level < 1, "a confidence level lies between 0 and 1, not ",
             settings.level);
-    miracle::ProgressMeter meter(options.progress, static_cast<double>(settings.resamples + 1));
-    FitOptions inner = options;
-    inner.progress = meter.part();
-    const TrainingSample sample(data, sequence(data.rows()), loss);
-    const AnyBasisFamily family = as_family(std::move(bases), data.input);
-    const auto fit_on = [&](const Data& source, const Indices& rows) {
-        Effects relative;
-        Fit fitted = detail::run_fitter<T>(source, rows, inner, loss, family, approximation, &relative);
-        return std::pair(std::move(fitted), std::move(relative));
-    };
+    require(!std::holds_alternative<Genome>(data.input),
+            "explain needs one region's genotypes; scan tests a whole genome");
+    options.validate();
+    miracle::ProgressMeter meter(options.progress, 1);
     Explanation result;
-    Data adjusted = data;
-    const detail::TestedInput tested(data, sample.rows(), loss, settings.kinship, options.execution);
+    const detail::TestedInput tested(data, sequence(data.rows()), loss, settings.kinship, options.execution);
     const detail::Tester tester(tested.study, false);
-    const Index terms = tested.study.z.cols();
-    result.tests = tested.test(tester, result.loci);
+    result.tests = tested.test(tester, result.loci, result.variant_p);
+    result.variant_positions = tested.positions();
     result.null = tester.summary();
-    if (settings.kinship || !tested.study.hidden_columns.empty())
-        adjusted.outcome = tested.without_polygenes(tester.scores(), data.outcome);
-    if (settings.kinship && inner.basis_sizes.empty() && std::holds_alternative<Genotypes>(data.input))
-        for (const Index size : thresholds::basis_sizes)
-            if (size == thresholds::basis_sizes[0] ||
-                (size <= sample.resolution() && size * terms <= thresholds::coefficients_under_kinship))
-                inner.basis_sizes.push_back(size);
-    if (settings.kinship && inner.forms.empty())
-        inner.forms = {Form::linear}; // as the polygenic part was fitted
-    Effects unselected;
-    std::tie(result.fit, unselected) = fit_on(adjusted, sequence(data.rows()));
+    meter.advance(0.2);
 
-    const Data fixed = detail::with_fixed_alleles(std::move(adjusted), result.fit.model.projection.panel);
-    const Indices units = sample.units();
-    inner.progress = {};
-    const Choice& choice = result.fit.choice;
-    if (choice.basis_size > 0 &&
-        !choice.under_link) { // a curve's selection is tuned afresh, but not its smoothing
-        inner.basis_sizes = {choice.basis_size};
-        inner.ridges = {choice.shrinkage.ridge};
-        inner.smoothness = {choice.shrinkage.smoothness};
-        inner.interaction_shrinkage = {choice.shrinkage.interactions};
-    }
-    inner.forms = {result.fit.choice.form};
-    if (result.fit.choice.form != Form::published)
-        inner.forms.push_back(Form::linear); // a resample may select nothing
-    if (result.fit.choice.form != Form::linear) inner.network.frobenius = {result.fit.choice.frobenius};
-    std::vector<detail::EffectPair> resamples(settings.resamples);
-    miracle::parallel_jobs(options.execution, settings.resamples, [&](Index b) {
-        Random random = Random(options.seed).fork(~1ULL).fork(b);
-        std::string cause = "a level of an exposure is too rare";
-        for (int attempt = 0; attempt < 20; ++attempt) {
-            const Indices rows = take(sample.rows(), miracle::bootstrap_rows(units, random));
-            try {
-                auto [refitted, relative] = fit_on(fixed, rows);
-                if (refitted.model.effects.terms != result.fit.model.effects.terms) continue;
-                refitted.model.positions = result.fit.model.positions;
-                resamples[b] = detail::EffectPair::of(std::move(refitted.model), std::move(relative));
-            } catch (const DataError& error) { // such as a resample without cases
-                cause = error.what();
-                continue;
-            }
-            return meter.advance(1);
-        }
-        fail("the data are too few to resample: ", cause);
-    });
-    detail::set_bands(detail::EffectPair::of(result.fit.model, std::move(unselected)), resamples,
-                      settings.level,
-                      settings.kinship ? tested.widening(tester.scores()) : VectorXd::Ones(terms), result);
+    Data adjusted = data;
+    if (tested.has_polygenes()) adjusted.outcome = tested.without_polygenes(tester.scores(), data.outcome);
+    FitOptions inner = options;
+    inner.progress = meter.part(0.6);
+    result.fit = fit<T>(adjusted, inner, loss, std::move(bases), std::move(approximation));
+
+    const Model& model = result.fit.model;
+    result.lower = result.upper = model.reported_effects();
+    result.supported.setZero(result.lower.rows(), result.lower.cols());
+    const detail::NearFit near(tester.scores().null, model, data);
+    result.scalar_errors = near.scalar_errors(
+        model.projection.basis
+            ? detail::add_bands(near, tester.scores().null.term_ends(), settings.level, result)
+            : detail::add_gene_tests(detail::test_genes(tester, tested.values()), tested.deviations(),
+                                     settings.level, result));
+    meter.advance(0.2);
     return result;
 }
 

@@ -10,25 +10,29 @@ struct AlleleEffect {
     double effect;
     double lower;
     double upper;
+    double p; ///< of this effect alone
 };
 
-/// A term's strongest variant. It was chosen for its size, so its effect runs high where power is low.
+/// A variant that acts given the term's other loci on its chromosome. It was chosen for its size, so its
+/// effect runs high where power is low.
 struct Locus {
     std::string term;
     std::string chromosome;
     Variant lead;     ///< effects are per copy of `counted`, the minor allele
     Interval range;   ///< holds the causal variant with 95% probability, if there is one
-    double p;         ///< of the window or the region
+    double p;         ///< of the lead, given the others
     double explained; ///< the term's share of the outcome's variance; under a link, of the residuals'
     /// First the term itself: the mean effect, or the clearest difference that the exposure makes. Then each
     /// environment's.
     std::vector<AlleleEffect> effects;
+    double p_window = missing; ///< of the window or the region, given the others
 };
 
 namespace detail {
 /// The span of the fewest variants that hold 97% of the posterior, out to their neighbours. The cause may be
 /// untyped, so any variant with two thirds of the best z² counts too.
-inline Interval peak_range(const std::vector<double>& positions, const std::vector<double>& p) {
+inline Interval peak_range(const std::vector<double>& positions, const std::vector<double>& p,
+                           const std::vector<double>& neighbours) {
     const Indices order = miracle::sorted_order(p);
     std::vector<double> weights;
     for (const Index j : order)
@@ -41,30 +45,31 @@ inline Interval peak_range(const std::vector<double>& positions, const std::vect
          k < order.size() && (left > 0 || miracle::two_sided_z(p[order[k]]) >= nearly_best);
          left -= weights[k++])
         range = {std::min(range.from, positions[order[k]]), std::max(range.to, positions[order[k]])};
-    const std::vector<double> all = distinct(positions);
+    const std::vector<double> all = distinct(neighbours);
     const auto first = std::ranges::lower_bound(all, range.from);
     const auto after = std::ranges::upper_bound(all, range.to);
     return {first == all.begin() ? range.from : first[-1], after == all.end() ? range.to : *after};
 }
 
-/// Sets the effects of a set's variant, fitted with all its interactions.
-inline void quote_effects(Locus& locus, const Tester& tester, const InputSet& set, Index variant,
-                          Index term) {
+/// Sets the effects of a set's one variant, fitted with all its interactions. Other loci leave this share of
+/// the `noise`.
+inline void quote_effects(Locus& locus, const Tester& tester, const InputSet& set, Index term, double noise) {
     const NullModel& null = tester.scores().null;
     const Study& study = null.study;
     const SetTest tests = tester.on_given_scale(set);
-    const VariantTest test = tests.single(variant);
+    const VariantTest test = tests.single(0);
     VectorXd b(study.z.cols());
     for (Index k = 0; k < b.size(); ++k) b[k] = test.all->effects[k * set.codes];
     const auto quote = [&](const std::string& environment, const VectorXd& contrast) {
         const VectorXd whole = on_code(contrast, 0, set.codes, test.all->effects.size());
-        const double variance = test.all->variance_of(whole) * test.terms[term].widening;
+        const double variance = test.all->variance_of(whole) * test.terms[term].widening * noise;
         const double effect = is_missing(variance) ? missing : study.scaling.slope * contrast.dot(b);
         const double half = 1.96 * study.scaling.slope * std::sqrt(variance);
-        return AlleleEffect{environment, effect, effect - half, effect + half};
+        return AlleleEffect{environment, effect, effect - half, effect + half,
+                            is_missing(effect) ? missing : miracle::two_sided_p(1.96 * effect / half)};
     };
     const VectorXd moves =
-        rows_of(set.input(variant), study.layout.sample_of).col(0).cwiseProduct(null.fitted.roots);
+        rows_of(set.input(0), study.layout.sample_of).col(0).cwiseProduct(null.fitted.roots);
 
     const VectorXd average = VectorXd::Unit(b.size(), 0);
     locus.effects = {quote("all", average)};
@@ -98,6 +103,7 @@ inline void quote_effects(Locus& locus, const Tester& tester, const InputSet& se
                 .cwiseProduct(moves)
                 .squaredNorm();
     }
+    locus.effects[0].p = locus.p;
     if (term == 0) locus.explained = (b[0] * moves).squaredNorm();
     locus.explained /= study.is_linear() ? null.fitted.roots.squaredNorm()
                                          : locus.explained + null.fitted.residuals.squaredNorm();
@@ -106,12 +112,13 @@ inline void quote_effects(Locus& locus, const Tester& tester, const InputSet& se
 
 inline ResultTable loci_table(const std::vector<Locus>& loci) {
     ResultTable table({"term", "peak", "from", "to", "id", "allele", "effect", "lower", "upper", "explained",
-                       "environment", "chr", "p"});
+                       "environment", "chr", "p", "p_window"});
     for (const Locus& locus : loci)
-        for (const auto& [environment, effect, lower, upper] : locus.effects)
+        for (const AlleleEffect& one : locus.effects)
             table.add_row(locus.term, locus.lead.position, locus.range.from, locus.range.to, locus.lead.id,
-                          locus.lead.counted, effect, lower, upper, locus.explained, environment,
-                          locus.chromosome, locus.p);
+                          locus.lead.counted, one.effect, one.lower, one.upper, locus.explained,
+                          one.environment, locus.chromosome, one.p,
+                          &one == locus.effects.data() ? locus.p_window : missing);
     return table;
 }
 

@@ -2,7 +2,7 @@
 
 #include <funcge/data/projection.hpp>
 #include <funcge/data/sexes.hpp>
-#include <funcge/inference/loci.hpp>
+#include <funcge/inference/stepwise.hpp>
 #include <funcge/mixed/polygenes.hpp>
 
 // Tests of "no effect anywhere" in one region, curve or list of genes.
@@ -44,7 +44,10 @@ public:
             values_.resize(std::ssize(samples), std::ssize(variants_));
             for (Index j = 0; j < values_.cols(); ++j) values_.col(j) = variants_[j].dosages.cast<double>();
         } else if (const auto* genes = std::get_if<Genes>(&data.input)) {
-            values_ = standardised(Panel::fit(*genes, samples).values(data.input, samples));
+            values_ = Panel::fit(*genes, samples).values(data.input, samples);
+            deviations_ = as_vector(miracle::each_of(
+                sequence(values_.cols()), [&](Index j) { return standard_deviation(column(values_, j)); }));
+            values_ = standardised(values_);
         } else {
             project_curves(data.input);
             return;
@@ -53,8 +56,18 @@ public:
         for (Index k = 1; k <= sets; ++k) ends_.push_back(k * values_.cols() / sets);
     }
 
-    /// Also gives each significant term's locus, if the input is genotypes.
-    std::vector<TermTest> test(const Tester& plain, std::vector<Locus>& loci) const {
+    const MatrixXd& values() const { return values_; }
+    /// Of each gene, before it was standardised.
+    const VectorXd& deviations() const { return deviations_; }
+    std::vector<double> positions() const {
+        return miracle::each_of(variants_, [](const CodedVariant& one) { return one.variant.position; });
+    }
+    /// Whether there is anything for without_polygenes() to take out.
+    bool has_polygenes() const { return study.layout.kinship || !study.hidden_columns.empty(); }
+
+    /// For genotypes, it also gives each significant term's loci, and each term's p at every variant.
+    std::vector<TermTest> test(const Tester& plain, std::vector<Locus>& loci,
+                               std::vector<std::vector<double>>& variant_p) const {
         const std::vector<InputSet> all = sets();
         const auto evidence_of = [&](const Tester& tester, bool has_main_effect) {
             std::vector<SetEvidence> found(all.size());
@@ -70,25 +83,25 @@ public:
                 term > 0 ? adjusting_columns(plain.scores(), term) : std::pair(MatrixXd(), Index{0});
             miracle::CombinedP p;
             miracle::CombinedP given;
-            std::vector<double> singles;
-            for (const SetEvidence& found :
-                 columns.cols() > 0
-                     ? evidence_of(Tester(study, columns, main), tests[0].p < constants::main_effect_p)
-                     : unadjusted) {
+            const std::vector<SetEvidence> adjusted =
+                columns.cols() > 0
+                    ? evidence_of(Tester(study, columns, main), tests[0].p < constants::main_effect_p)
+                    : unadjusted;
+            for (const SetEvidence& found : adjusted) {
                 p.add(found.terms[term].p);
                 given.add(found.terms[term].p_given_scale);
-                for (const double single : found.terms[term].single_p)
-                    singles.push_back(is_missing(single) ? 1 : single);
             }
             tests.push_back({name, is_missing(p.p()) ? 1 : p.p(), is_missing(given.p()) ? 1 : given.p()});
-            if (variants_.empty() || tests.back().p >= 0.05) continue;
-            const auto positions =
-                miracle::each_of(variants_, [](const CodedVariant& one) { return one.variant.position; });
-            const CodedVariant& lead = variants_[miracle::sorted_order(singles)[0]];
-            quote_effects(
-                loci.emplace_back(Locus{
-                    name, chromosome_, lead.variant, peak_range(positions, singles), tests.back().p, 0, {}}),
-                plain, InputSet::of({&lead}, 1), 0, term);
+            if (variants_.empty()) continue;
+            std::vector<TestedSet> tested;
+            variant_p.emplace_back();
+            for (std::size_t k = 0; k < adjusted.size(); ++k) {
+                tested.push_back({0, variants_of(k), &adjusted[k]});
+                append(variant_p.back(), adjusted[k].terms[term].single_p);
+            }
+            if (tests.back().p < 0.05)
+                append(loci, Stepwise(plain, tested, term, 0.05)
+                                 .loci(name, chromosome_, 0, tests.back().p, positions()));
         }
         return tests;
     }
@@ -98,13 +111,6 @@ public:
     Outcome without_polygenes(const Scores& scores, const Outcome& outcome) const {
         const MatrixXd x = column_products(rows_of(values_, study.layout.sample_of), study.z);
         return detail::without_polygenes(scores, outcome, columns_of(x, clear_columns(scores, x, 20)));
-    }
-
-    VectorXd widening(const Scores& scores) const {
-        Indices some;
-        for (Index j = 0; j < values_.cols(); j += miracle::divide_up(values_.cols(), lanes))
-            some.push_back(j);
-        return polygenic_widening(scores, rows_of(columns_of(values_, some), study.layout.sample_of));
     }
 
 private:
@@ -123,17 +129,22 @@ private:
         }
     }
 
+    /// Of one set; none if the input is not genotypes.
+    std::vector<const CodedVariant*> variants_of(std::size_t set) const {
+        std::vector<const CodedVariant*> own;
+        for (Index j = set == 0 ? 0 : ends_[set - 1]; j < ends_[set] && !variants_.empty(); ++j)
+            own.push_back(&variants_[j]);
+        return own;
+    }
+
     /// Inputs other than variants come twice: as they are, and as standardised principal components.
     std::vector<InputSet> sets() const {
         std::vector<InputSet> all;
-        Index first = 0;
-        for (const Index end : ends_) {
-            std::vector<const CodedVariant*> own;
-            for (Index j = first; j < end && !variants_.empty(); ++j) own.push_back(&variants_[j]);
-            const MatrixXd x = values_.middleCols(first, end - first);
-            all.push_back(own.empty() ? InputSet::of(x) : InputSet::of(own, 1));
-            first = end;
-            if (!own.empty()) continue;
+        for (std::size_t k = 0; k < ends_.size(); ++k) {
+            const Index first = k == 0 ? 0 : ends_[k - 1];
+            const MatrixXd x = values_.middleCols(first, ends_[k] - first);
+            all.push_back(variants_.empty() ? InputSet::of(x) : InputSet::of(variants_of(k), 1));
+            if (!variants_.empty()) continue;
             const MatrixXd components = product(x, miracle::Spectrum(cross_product(x, x)).whitening(1e-3));
             if (components.cols() > 1) all.push_back(InputSet::of(components));
         }
@@ -152,7 +163,7 @@ private:
         const MatrixXd x = column_products(columns_of(study.z, others),
                                            rows_of(columns_of(values_, whole), study.layout.sample_of));
         if (x.cols() == 0) return {x, 0};
-        const Index most = std::min<Index>(100, 1 + static_cast<Index>(study.evidence / 10));
+        const Index most = most_adjusting(study);
         Indices clear = distinct(clear_columns(scores, x, most));
         // Under a curved link a faint main effect that is left out would pass for an interaction.
         if (!clear.empty() && clear[0] < std::ssize(whole) && std::ssize(whole) <= most)
@@ -162,6 +173,7 @@ private:
                 std::ranges::lower_bound(clear, std::ssize(whole)) - clear.begin()};
     }
 
+    VectorXd deviations_;
     MatrixXd values_; ///< the study's samples × inputs, centred
     std::string chromosome_;
     std::vector<CodedVariant> variants_;
@@ -177,14 +189,15 @@ inline std::vector<TermTest> test_terms(const Data& data, const AnyLoss& loss = 
                                         const Execution& execution = {}) {
     const detail::TestedInput input(data, sequence(data.rows()), loss, std::move(kinship), execution);
     std::vector<Locus> loci;
-    return input.test(detail::Tester(input.study, false), loci);
+    std::vector<std::vector<double>> variant_p;
+    return input.test(detail::Tester(input.study, false), loci, variant_p);
 }
 
 /// The data with the polygenic part of these rows' outcomes taken out, so that a fit finds the input's own
 /// effects.
 inline Data allowing_for(std::shared_ptr<const Kinship> kinship, Data data, const Indices& rows,
                          const AnyLoss& loss = SquaredError{}, const Execution& execution = {}) {
-    if (!kinship) return data;
+    if (!kinship && detail::males_for(data.input).empty()) return data;
     const detail::TestedInput input(data, rows, loss, std::move(kinship), execution);
     const detail::NullModel null(input.study, input.study.fixed, input.study.fitted, false);
     data.outcome = input.without_polygenes(detail::Scores(null, -1), data.outcome);

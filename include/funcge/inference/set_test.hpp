@@ -52,10 +52,14 @@ struct TermEvidence {
     double p = missing;
     double p_given_scale = missing;
     std::vector<double> single_p{};
+    // For tests given other inputs.
+    std::vector<double> z{};           ///< by input, then the term's column, then code
+    std::vector<double> information{}; ///< by input, then code
+    std::vector<double> least_p{};     ///< by input: the least that the rule on the outcome's scale allows
 
     template <class Stream>
     void persist(Stream& stream) {
-        stream(p, p_given_scale, single_p);
+        stream(p, p_given_scale, single_p, z, information, least_p);
     }
 };
 
@@ -113,7 +117,13 @@ public:
                 const VectorXd& own = test.terms[t].z;
                 if (j == 0) z.emplace_back(set_.count, own.size() / set_.codes);
                 for (Index k = 0; k < z[t].cols(); ++k) z[t](j, k) = own[k * set_.codes];
-                found.terms[t].single_p.push_back(test.terms[t].p);
+                TermEvidence& term = found.terms[t];
+                term.single_p.push_back(test.terms[t].p);
+                if (t == information_.grams.size()) continue;
+                term.z.insert(term.z.end(), own.begin(), own.end());
+                term.least_p.push_back(0);
+                for (Index c = j; c < set_.codes * set_.count; c += set_.count)
+                    term.information.push_back(information_.grams[t](c, c));
             }
             found.effects.push_back(std::move(test.effects));
         }

@@ -7,30 +7,71 @@
 namespace funcge {
 
 namespace detail {
+/// The counted allele at each of a region's positions; those of several variants there, between commas.
+inline Names counted_alleles(const Model& model) {
+    Names alleles(model.positions.size());
+    for (const Variant& variant : model.projection.panel.variants) {
+        const auto place = std::ranges::lower_bound(model.positions, variant.position);
+        if (place == model.positions.end() || *place != variant.position) continue;
+        std::string& own = alleles[place - model.positions.begin()];
+        own += (own.empty() ? "" : ",") + variant.counted;
+    }
+    return alleles;
+}
+
 /// A row for each term and position or gene, with that entry of each matrix.
 inline ResultTable effects_table(const Model& model, const Names& headings,
                                  const std::vector<MatrixXd>& matrices) {
     const bool is_curve = model.projection.basis.has_value();
-    ResultTable table(joined({"term", is_curve ? "position" : "gene"}, headings));
+    const Index has_alleles = model.projection.panel.variants.empty() ? 0 : 1;
+    const Names alleles = counted_alleles(model);
+    ResultTable table(
+        joined(joined({"term", is_curve ? "position" : "gene"}, headings), Names(has_alleles, "allele")));
     std::vector<double> values(matrices.size());
     for (Index k = 0; k < matrices[0].cols(); ++k)
         for (Index i = 0; i < matrices[0].rows(); ++i) {
             for (std::size_t m = 0; m < values.size(); ++m) values[m] = matrices[m](i, k);
-            if (is_curve) table.add_row(model.effects.terms[k], model.positions[i], values);
+            if (is_curve)
+                table.add_row(model.effects.terms[k], model.positions[i], values,
+                              std::span(&alleles[i], has_alleles));
             else table.add_row(model.effects.terms[k], model.projection.panel.genes[i], values);
         }
+    return table;
+}
+
+inline ResultTable marker_table(const Model& model) {
+    ResultTable table({"term", "position", "estimate", "allele", "chr", "id"});
+    const MatrixXd effects = model.reported_effects();
+    for (Index k = 0; k < effects.cols(); ++k)
+        for (Index j = 0; const Panel& panel : model.projection.genome.chromosomes)
+            for (const Variant& variant : panel.variants)
+                table.add_row(model.effects.terms[k], variant.position, effects(j++, k), variant.counted,
+                              panel.chromosome, variant.id);
     return table;
 }
 } // namespace detail
 
 inline ResultTable effects_table(const Model& model) {
-    return detail::effects_table(model, {"estimate"}, {model.reported_effects()});
+    return model.projection.genome.empty()
+               ? detail::effects_table(model, {"estimate"}, {model.reported_effects()})
+               : detail::marker_table(model);
 }
 
 inline ResultTable effects_table(const Explanation& found) {
-    return detail::effects_table(
-        found.fit.model, {"estimate", "lower", "upper", "selected"},
-        {found.fit.model.reported_effects(), found.lower, found.upper, found.selected});
+    Names headings{"estimate", "lower", "upper", "supported"};
+    std::vector matrices{found.fit.model.reported_effects(), found.lower, found.upper, found.supported};
+    if (found.p.size() > 0) {
+        append(headings, {"p", "q"});
+        append(matrices, {found.p, found.q});
+    }
+    return detail::effects_table(found.fit.model, headings, matrices);
+}
+
+inline ResultTable stretches_table(const Explanation& found) {
+    ResultTable table({"term", "from", "to", "area", "probability"});
+    for (const auto& [term, range, area, probability] : found.stretches)
+        table.add_row(term, range.from, range.to, area, probability);
+    return table;
 }
 
 /// The exposures, the covariates and their products.
@@ -41,7 +82,7 @@ inline ResultTable scalars_table(const Model& model) {
     return table;
 }
 
-/// With standard errors from the resamples.
+/// With standard errors.
 inline ResultTable scalars_table(const Explanation& found) {
     const Model& model = found.fit.model;
     ResultTable table({"term", "estimate", "se"});

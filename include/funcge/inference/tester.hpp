@@ -72,16 +72,20 @@ public:
         const Index columns = scores().null.study.z.cols();
         for (Index j = 0; j < set.count; ++j) {
             const double own = main(found.terms[0].single_p[j], other.terms[0].single_p[j]);
-            for (std::size_t t = 1; t + 1 < found.terms.size(); ++t)
-                found.terms[t].single_p[j] =
-                    scale_free_p(found.terms[t].single_p[j], other.terms[t].single_p[j], own);
+            for (std::size_t t = 1; t + 1 < found.terms.size(); ++t) {
+                TermEvidence& term = found.terms[t];
+                term.least_p[j] = scale_free_p(term.single_p[j], 0, own);
+                term.single_p[j] = scale_free_p(term.single_p[j], other.terms[t].single_p[j], own);
+            }
             for (Index k = 0; k < std::ssize(found.effects[j]); ++k)
                 if (k % columns > 0)
                     found.effects[j][k].p = scale_free_p(found.effects[j][k].p, other.effects[j][k].p, own);
         }
-        for (std::size_t t = 1; t + 1 < found.terms.size(); ++t)
+        for (std::size_t t = 1; t + 1 < found.terms.size(); ++t) {
             found.terms[t].p =
                 scale_free_p(found.terms[t].p, other.terms[t].p, main(found.terms[0].p, other.terms[0].p));
+            found.terms[t].z = other.terms[t].z;
+        }
         return found;
     }
 

@@ -79,6 +79,22 @@ inline VectorXd read_vector(const Archive& in, const Json& entry, Index size) {
     return as_vector(values);
 }
 
+inline GenomeScores read_genome(const Archive& in, const Json& entry) {
+    GenomeScores genome;
+    Index variants = 0;
+    for (const Json& chromosome : entry.at("chromosomes")) {
+        Panel& panel = genome.chromosomes.emplace_back(read_panel(in, chromosome));
+        require(!panel.variants.empty(), "a chromosome has no variants");
+        panel.anchors.resize(panel.variants.size());
+        variants += std::ssize(panel.variants);
+    }
+    const std::vector<double> weights = in.numbers(entry.at("weights"));
+    require(variants > 0 && !weights.empty() && std::ssize(weights) % variants == 0,
+            "the weights do not fit the variants");
+    genome.weights = as_vector(weights).reshaped(variants, std::ssize(weights) / variants);
+    return genome;
+}
+
 inline Predictor read_predictor(const Archive& in, const Json& index, Index size) {
     const auto inputs = in.view<std::int64_t>(index.at("network_inputs"));
     Predictor predictor{enumerator<Form>(index.at("form"), form_names),
@@ -94,7 +110,8 @@ inline Predictor read_predictor(const Archive& in, const Json& index, Index size
 /// Writes all that prediction needs, but for a basis or a family of your own, which load_model then takes.
 /// The caller commits the file.
 inline void save_model(const Model& model, OutputFile& file) {
-    ArchiveWriter out(file);
+    const GenomeScores& genome = model.projection.genome;
+    ArchiveWriter out(file, genome.empty() ? 1 : 3);
     const Standardisation& scaling = model.standardisation;
     Json index{{"family", name(model.family)},
                {"panel", detail::write_panel(out, model.projection.panel)},
@@ -129,6 +146,9 @@ inline void save_model(const Model& model, OutputFile& file) {
     }
     index["strand_anchors"] = {{"neighbours", out.array(neighbours)},
                                {"correlations", out.array(correlations)}};
+    for (const Panel& panel : genome.chromosomes)
+        index["genome"]["chromosomes"].push_back(detail::write_panel(out, panel));
+    if (!genome.empty()) index["genome"]["weights"] = out.array(genome.weights);
     if (const auto& basis = model.projection.basis)
         index["basis"] = {{"kind", basis->recipe().kind}, {"numbers", out.array(basis->recipe().numbers)}};
     out.finish(detail::model_kind, std::move(index));
@@ -153,7 +173,10 @@ inline Model load_model(const Path& path, const std::optional<AnyBasis>& own_bas
                 fail(path.string(), ": the model has a basis of its author's own; pass it to load_model");
             model.projection.basis = recipe.kind.empty() ? own_basis : detail::basis_from(recipe);
         }
-        require(model.projection.basis.has_value() == model.projection.panel.genes.empty(),
+        if (index.contains("genome")) model.projection.genome = detail::read_genome(in, index.at("genome"));
+        require(int{model.projection.basis.has_value()} + int{!model.projection.panel.genes.empty()} +
+                        int{!model.projection.genome.empty()} ==
+                    1,
                 "the model has no inputs");
         const Index inputs = model.projection.width();
         Standardisation& scaling = model.standardisation;

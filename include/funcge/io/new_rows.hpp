@@ -50,6 +50,11 @@ inline NewRows join_table_for(const Model& model, NamedInput input, const std::o
         if (const Names turned = panel.match(rows.named.data.input).other_strand; !turned.empty())
             note(notes, turned.size(),
                  " variants are on the other strand, and were turned: ", examples(turned, 10));
+    if (const GenomeScores& genome = model.projection.genome; !genome.empty())
+        if (const Names lost = genome.unmatched(rows.named.data.input); !lost.empty())
+            note(notes, lost.size(), " of the model's ", genome.weights.rows(),
+                 " variants are absent or have other alleles, and are filled with their training means: ",
+                 examples(lost, 10));
     note_gaps(rows.named, false, notes);
     return rows;
 }

@@ -2,6 +2,8 @@
 
 #include <funcge/support/vocabulary.hpp>
 
+#include <array>
+
 // The numbers that decide the mixed model and its tests. docs/methods.md describes the methods.
 namespace funcge::detail::constants {
 
@@ -56,6 +58,25 @@ inline constexpr double least_pile = 0.05;
 inline constexpr double smooth_weight = 0.1;
 inline constexpr double rare_frequency = 0.05;
 
+// Loci
+
+/// A variant is tested given other loci only if they leave this share of its variance, as in GCTA-COJO.
+inline constexpr double least_own_variance = 0.1;
+/// For one term on one chromosome.
+inline constexpr double most_loci = 20;
+
+// Bands
+
+/// The standard deviations of the prior's bumps, as shares of the curve's range; 0 is white noise.
+inline constexpr std::array bump_widths{0.0, 1.0 / 64, 1.0 / 32, 1.0 / 16, 1.0 / 8};
+/// The prior's variance is pooled over this share of the range.
+inline constexpr double variance_reach = 1.0 / 24;
+/// It keeps this share of a bump's squared standard error, so that a band has a width where nothing was
+/// found.
+inline constexpr double least_prior_variance = 0.3;
+/// The fitted variance flattens a narrow peak, so bands take this many times as much.
+inline constexpr double undersmoothing = 2;
+
 // Algorithms. These change the time, and the results only within the approximation's error.
 
 /// Up to this many rows, and entries of the scores' covariance, V is inverted outright.
@@ -66,6 +87,13 @@ inline constexpr Index most_block_rows = 256;
 /// and each axis of kinship with this share of its trace is kept, within a limit on their columns.
 inline constexpr double least_axis_share = 0.002;
 inline constexpr Index most_axis_columns = 384;
+/// A band has up to this many knots, and all terms' together this many.
+inline constexpr Index most_band_knots = 128;
+inline constexpr Index most_band_columns = 600;
+/// A fit to a whole genome looks for loci among this many markers and terms at a time.
+inline constexpr Index most_candidates = 512;
+/// A scan keeps this many of a chromosome's calls to tell its loci apart, those of the strongest sets.
+inline constexpr Index most_kept_calls = 50'000'000;
 /// Variants are tested in sets of up to this many.
 inline constexpr Index largest_set = 128;
 

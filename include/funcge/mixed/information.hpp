@@ -60,6 +60,16 @@ public:
         return found;
     }
 
+    /// D g for one variant, where gᵀ D g is its information summed over a run of terms.
+    Eigen::VectorXf times(const Eigen::VectorXf& g, Index first, Index end) const {
+        const Execution& execution = study_->execution;
+        const Tall wide = widened(g);
+        const auto own = removed_.middleRows(first * rank_, (end - first) * rank_);
+        Tall image = -multiply(own.transpose(), multiply(own, wide, execution), execution);
+        for (Index k = first; k < end; ++k) image += (*pairs_)[k * (k + 3) / 2].times(wide, execution);
+        return image.col(0);
+    }
+
     /// The mean information of variants that are independent among the samples, with variance 1.
     MatrixXd of_typical() const {
         MatrixXd total = MatrixXd::Zero(terms_, terms_);

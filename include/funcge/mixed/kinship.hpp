@@ -66,7 +66,7 @@ public:
             }
             if (static_cast<double>(gaps) > constants::most_marker_gaps * static_cast<double>(genome.samples))
                 return;
-            detail::Markers::Column column(chromosome, dosages,
+            detail::Markers::Column column(chromosome, variant, dosages,
                                            total / static_cast<double>(genome.samples - gaps));
             if (std::min(column.mean, 2 - column.mean) < 2 * constants::least_marker_frequency ||
                 column.deviation == 0)
@@ -113,8 +113,8 @@ public:
         return k;
     }
 
-    /// Fails if the genotypes show relatives as close as a matrix's, but in other pairs, as when it is in another
-    /// order. One or two chromosomes cannot show that: in a cross they say nothing about the others.
+    /// Fails if the genotypes show relatives as close as a matrix's, but in other pairs, as when it is in
+    /// another order. One or two chromosomes cannot show that: in a cross they say nothing about the others.
     void check_against(const Genome& genome, const Genome::Visitor& also = {},
                        const Execution& execution = {}) const {
         constexpr Index most_pairs = 300;
@@ -135,15 +135,18 @@ public:
             claimed += given.row(i).maxCoeff(&partner);
             append(paired, {present[i], present[partner]});
         }
-        const detail::Tall related = own->markers_->sum_of_products(paired, -1, execution) / own->markers_->count();
+        const detail::Tall related =
+            own->markers_->sum_of_products(paired, -1, execution) / own->markers_->count();
         double found = 0;
         for (Index i = 0; i < related.rows(); i += 2) found += related(i, i + 1);
-double closest_found = 0;
-for (Index i = 0; i < related.rows(); ++i)
-for (Index j = 0; j < i; ++j)
-if (paired[i] != paired[j]) closest_found = std::max<double>(closest_found, related(i, j));
+        double closest_found = 0;
+        for (Index i = 0; i < related.rows(); ++i)
+            for (Index j = 0; j < i; ++j)
+                if (paired[i] != paired[j]) closest_found = std::max<double>(closest_found, related(i, j));
         const double pairs = static_cast<double>(paired.size()) / 2;
-        if (claimed > close * pairs && closest_found * pairs > (1 - detail::constants::least_agreement) * claimed && found < detail::constants::least_agreement * claimed)
+        if (claimed > close * pairs &&
+            closest_found * pairs > (1 - detail::constants::least_agreement) * claimed &&
+            found < detail::constants::least_agreement * claimed)
             fail(
                 "the kinship matrix does not fit the genotypes: the pairs that are closest in it have a mean "
                 "relationship of ",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <funcge/data/data.hpp>
 #include <funcge/mixed/tall.hpp>
 #include <miracle/core/kernels/ternary.hpp>
 
@@ -13,12 +14,13 @@ public:
     /// One marker's calls. A dosage is rounded, and a gap takes the call nearest to the mean.
     struct Column {
         std::string chromosome;
+        Variant variant;
         std::vector<std::uint8_t> bytes;
         float mean = 0;
         float deviation = 0;
 
-        Column(std::string name, Values dosages, double usual)
-            : chromosome(std::move(name)),
+        Column(std::string name, Variant named, Values dosages, double usual)
+            : chromosome(std::move(name)), variant(std::move(named)),
               bytes(miracle::divide_up(std::ssize(dosages), Ternary::word_entries) * Ternary::word_bytes) {
             constexpr std::array places{1, 3, 9, 27};
             Index sum = 0;
@@ -40,6 +42,7 @@ public:
     Names chromosomes;
     Indices chromosome_of; ///< each marker's, among those
     Indices counts;        ///< of each one's markers
+    std::vector<Variant> variants;
 
     Markers(std::vector<Column> columns, Index samples)
         : by_marker_(std::ssize(columns), samples), by_sample_(samples, std::ssize(columns)),
@@ -50,6 +53,7 @@ public:
             const Column column = std::move(columns[j]);
             chromosome_of.push_back(std::ranges::find(chromosomes, column.chromosome) - chromosomes.begin());
             if (chromosome_of[j] == std::ssize(chromosomes)) chromosomes.push_back(column.chromosome);
+            variants.push_back(column.variant);
             counts.resize(chromosomes.size());
             ++counts[chromosome_of[j]];
             means_[j] = column.mean;
@@ -69,6 +73,16 @@ public:
 
     Index count() const { return by_marker_.rows; }
     Index samples() const { return by_sample_.rows; }
+
+    double mean(Index marker) const { return means_[marker]; }
+    double scale(Index marker) const { return scales_[marker]; }
+
+    /// An entry of G.
+    double value(Index sample, Index marker) const {
+        const std::uint8_t byte =
+            by_marker_.word(marker, sample / Ternary::word_entries)[sample % Ternary::word_entries / 4];
+        return scale(marker) * (digits<float>[byte][sample % 4] - mean(marker));
+    }
 
     /// A run of markers that starts on a word.
     struct Run {

@@ -5,9 +5,14 @@
 // The part of an outcome that the rest of the genome explains.
 namespace funcge::detail {
 
+/// The most genetic columns that a study can have as fixed effects.
+inline Index most_adjusting(const Study& study) {
+    return std::min<Index>(100, 1 + static_cast<Index>(study.evidence / 10));
+}
+
 /// The columns that forward selection takes for the outcome, each with a z² clearly above what the best gets
-/// by chance. x follows the study's rows.
-inline Indices clear_columns(const Scores& scores, const MatrixXd& x, Index most) {
+/// by chance. x follows the study's rows, and may be the best of `searched` independent columns.
+inline Indices clear_columns(const Scores& scores, const MatrixXd& x, Index most, Index searched = 0) {
     const Execution& execution = scores.null.study.execution;
     const Tall moves = widened(tall(scores.null.fitted.roots.asDiagonal() * x));
     const Tall images = scores.near.times(moves, execution);
@@ -17,7 +22,7 @@ inline Indices clear_columns(const Scores& scores, const MatrixXd& x, Index most
     VectorXd information = column_dots(moves, images, execution).head(x.cols());
     VectorXd along = doubles(multiply(y.col(0).transpose(), images, execution)).row(0).head(x.cols());
     double left = column_dots(y, scores.near.times(y, execution), execution)[0];
-    const double threshold = 2 * std::log(static_cast<double>(x.cols() + 1)) + 4;
+    const double threshold = 2 * std::log(static_cast<double>(std::max(searched, x.cols()) + 1)) + 4;
     Indices taken;
     MatrixXd factor(x.cols(), 0); // the taken columns of the information's Cholesky factor
     while (std::ssize(taken) < std::min(most, x.cols())) {
@@ -72,27 +77,6 @@ inline Outcome without_polygenes(const Scores& scores, const Outcome& outcome, c
     if (!study.is_linear()) return Outcome(outcome).with_offsets(std::move(all));
     for (Index row = 0; row < outcome.size(); ++row) all[row] = outcome.values()[row] - all[row];
     return Outcome(std::move(all));
-}
-
-/// For each column of z: how many times a fit understates the error of these inputs' effects if it takes the
-/// polygenic part as known. The inputs follow the study's rows.
-inline VectorXd polygenic_widening(const Scores& scores, const MatrixXd& inputs) {
-    const NullModel& null = scores.null;
-    const Study& study = null.study;
-    const Precision precision = null.precision();
-    const VectorXd left =
-        null.fitted.residuals - null.fitted.roots.cwiseProduct(polygenic_scores(scores, inputs.leftCols(0)));
-    const double noise =
-        study.family().has_dispersion() ? doubles(precision.outside(tall(left))).cwiseAbs2().mean() : 1;
-    VectorXd ratios(study.z.cols());
-    for (Index k = 0; k < ratios.size(); ++k) {
-        const Tall moves =
-            widened(tall(null.fitted.roots.cwiseProduct(study.z.col(k)).asDiagonal() * inputs));
-        ratios[k] =
-            precision.outside(moves).squaredNorm() /
-            (noise * column_dots(moves, precision.times(moves, 1e-3), study.execution).sum() + 1e-100);
-    }
-    return ratios.cwiseMax(1).cwiseSqrt();
 }
 
 } // namespace funcge::detail

@@ -42,9 +42,7 @@ struct Model {
     VectorXd scores(const Data& data, const PredictOptions& options = {}) const {
         const Indices asked = options.rows.empty() ? sequence(data.rows()) : options.rows;
         const Indices rows = data.usable(asked, false);
-        const Design design = standardisation.apply(
-            projection(data.input, data.samples_of(rows), options.execution), take_rows(data.exposures, rows),
-            take_rows(data.covariates, rows), options.unseen_levels);
+        const Design design = design_of(data, rows, options);
         if (options.unseen_levels == miracle::Coding::Unseen::refuse)
             require_like_training(data, rows, design);
         const VectorXd found = predictor.scores(design);
@@ -83,8 +81,20 @@ struct Model {
     /// The first of effects.scalars that means something: a log hazard has no intercept.
     Index first_scalar() const { return family.range == Range::time ? 1 : 0; }
 
-    /// positions or genes × terms.
+    /// For complete rows, in the data's units: the linear score that `effects` describe, and its genetic
+    /// part.
+    std::pair<VectorXd, VectorXd> linear_parts(const Data& data, const Indices& rows,
+                                               const Execution& execution = {}) const {
+        const Design design = design_of(data, rows, {.execution = execution});
+        const VectorXd b = outcome_scale * predictor.effective_coefficients(design);
+        const VectorXd all = design.times(b);
+        return {all, all - product(design.base, b.head(design.base.cols()))};
+    }
+
+    /// positions, genes or a whole genome's variants × terms.
     MatrixXd reported_effects() const {
+        if (!projection.genome.empty())
+            return product_transposed(projection.genome.weights, effects.coefficients);
         return projection.basis ? curves(positions) : MatrixXd(effects.coefficients.transpose());
     }
 
@@ -95,6 +105,12 @@ struct Model {
     }
 
 private:
+    Design design_of(const Data& data, const Indices& rows, const PredictOptions& options) const {
+        return standardisation.apply(projection(data.input, data.samples_of(rows), options.execution),
+                                     take_rows(data.exposures, rows), take_rows(data.covariates, rows),
+                                     options.unseen_levels);
+    }
+
     void require_like_training(const Data& data, const Indices& rows, const Design& design) const {
         constexpr double far = 6; // standard deviations
         standardisation.exposures.require_like_training(take_rows(data.exposures, rows));

@@ -43,8 +43,7 @@ struct Scan {
     std::vector<ScannedWindow> windows{};
     std::vector<ScannedVariant> variants{};
     std::vector<double> inflation{}; ///< λ of each term's variants
-    std::vector<Locus>
-        loci{}; ///< each term's best on each chromosome, if it passes Bonferroni's limit; the strongest first
+    std::vector<Locus> loci{};       ///< those whose windows pass Bonferroni's limit; the strongest first
     std::vector<LocusCurves> curves{};
     NullSummary null{};
     Names untested{}; ///< a sentence on each chromosome that could not be tested

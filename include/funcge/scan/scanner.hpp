@@ -1,5 +1,6 @@
 #pragma once
 
+#include <funcge/inference/stepwise.hpp>
 #include <funcge/mixed/polygenes.hpp>
 #include <funcge/scan/options.hpp>
 #include <funcge/scan/results.hpp>
@@ -17,10 +18,10 @@ public:
           testers_(data, loss, {std::move(kinship), options.execution}, census),
           index_(named_as_in(census.chromosomes, options.regions),
                  options.window > 0 ? options.window : census.window()),
-          number_(number) {
+          number_(number), all_variants_(census.variants) {
         const Study& study = testers_.usual().study;
         result_ = {term_names(study), {"main"}, distinct(study.layout.rows), index_.length()};
-        leaders_.resize(result_.terms.size());
+        tested_terms_ = std::ssize(result_.terms);
         if (!study.exposures.empty()) result_.terms.emplace_back("joint");
         single_p_.resize(result_.terms.size());
         for (const Exposure& exposure : study.exposures) append(result_.columns, exposure.column_names);
@@ -32,6 +33,7 @@ public:
     /// `dosages` reads the variant, for all of the file's samples.
     void add(const std::string& chromosome, const Variant& variant, const std::function<Values()>& dosages) {
         if (chromosome != chromosome_) start(chromosome);
+        ++seen_variants_;
         if (is_partial() && !options_.shard->runs(chromosome_number_)) return;
         const Indices windows = index_.at(chromosome, variant.position);
         if (windows.empty() || model() == nullptr) return;
@@ -81,7 +83,7 @@ public:
         }
         const std::vector<double> p = miracle::each_of(result_.loci, &Locus::p);
         Indices order = miracle::sorted_order(p);
-        std::erase_if(order, [&](Index k) { return p[k] >= result_.limit(); });
+        std::erase_if(order, [&](Index k) { return result_.loci[k].p_window >= result_.limit(); });
         result_.loci = take(result_.loci, order);
 
         // Each locus has a curve for every column.
@@ -103,6 +105,7 @@ private:
         Index window;
         Members members;
         SetEvidence evidence{};
+        double p = 1; ///< the least of its terms'
     };
 
     /// One term of one window, over its sets.
@@ -112,14 +115,6 @@ private:
         double best = 2;
         double peak = missing;
         Index variants = 0;
-    };
-
-    /// One term's strongest set on this chromosome, and every variant's p.
-    struct Leader {
-        Job job{-1, {}};
-        double p = 1;
-        std::vector<double> positions{};
-        std::vector<double> single_p{};
     };
 
     struct Peak {
@@ -160,13 +155,9 @@ private:
         for (auto& [window, members] : std::exchange(open_, {}))
             queue_.push_back({window, std::move(members)});
         test_queue();
-        for (Index term = 0; term < std::ssize(leaders_); ++term) {
-            Leader& leader = leaders_[term];
-            if (leader.job.window >= 0 &&
-                totals_[leader.job.window][term].p.p() * static_cast<double>(totals_.size()) < 0.05)
-                add_locus(term);
-            leader = {};
-        }
+        for (Index term = 0; term < tested_terms_ && !kept_.empty(); ++term) add_loci(term);
+        kept_.clear();
+        positions_.clear();
         chromosome_ = chromosome;
         ++chromosome_number_;
         model_.reset();
@@ -184,24 +175,24 @@ private:
             if (options_.shard)
                 options_.shard->exchange((number_ << 48U) + (chromosome_number_ << 28U) + sets_++,
                                          job.evidence);
-            if (!is_partial()) record(job);
+            if (!is_partial()) record(std::move(job));
         }
     }
 
-    void record(const Job& job) {
+    void record(Job job) {
         const std::vector<TermEvidence>& terms = job.evidence.terms;
         std::vector<Total>& totals = totals_.try_emplace(job.window, terms.size()).first->second;
         for (std::size_t t = 0; t < totals.size(); ++t) {
             totals[t].variants += std::ssize(job.members);
             totals[t].p.add(terms[t].p, static_cast<double>(job.members.size()));
             totals[t].given.add(terms[t].p_given_scale, static_cast<double>(job.members.size()));
-            if (t < leaders_.size() && !is_missing(terms[t].p) && terms[t].p < leaders_[t].p)
-                std::tie(leaders_[t].job, leaders_[t].p) = std::pair(job, terms[t].p);
+            if (!is_missing(terms[t].p)) job.p = std::min(job.p, terms[t].p);
         }
         for (Index j = 0; j < std::ssize(job.members); ++j) {
             ScannedVariant& variant = result_.variants[job.members[j]->number];
             const bool is_new = variant.effects.empty(); // regions may overlap
             variant.effects = job.evidence.effects[j];
+            if (is_new) positions_.push_back(variant.variant.position);
             variant.p_joint = terms.back().single_p[j];
             for (std::size_t t = 0; t < totals.size(); ++t) {
                 const double p = terms[t].single_p[j];
@@ -209,37 +200,46 @@ private:
                 if (p < totals[t].best)
                     std::tie(totals[t].best, totals[t].peak) = std::pair(p, variant.variant.position);
                 if (is_new) single_p_[t].push_back(p);
-                if (!is_new || t == leaders_.size()) continue;
-                leaders_[t].positions.push_back(variant.variant.position);
-                leaders_[t].single_p.push_back(p);
             }
         }
+        job.evidence.effects = {};
+        kept_.push_back(std::move(job));
+        const Index most = std::max<Index>(8, constants::most_kept_calls /
+                                                  (constants::largest_set * model()->study.layout.size()));
+        if (std::ssize(kept_) > most) kept_.erase(std::ranges::max_element(kept_, {}, &Job::p));
     }
 
-    void add_locus(Index term) {
-        const Leader& leader = leaders_[term];
-        const Members& members = leader.job.members;
-
-        std::vector<double> p;
-        for (const double own : leader.job.evidence.terms[term].single_p)
-            p.push_back(is_missing(own) ? 1 : own);
-        const Index lead = miracle::sorted_order(p)[0];
-        Locus locus{result_.terms[term],
-                    chromosome_,
-                    members[lead]->calls.variant,
-                    peak_range(leader.positions, leader.single_p),
-                    totals_[leader.job.window][term].p.p(),
-                    0,
-                    {}};
-        locus.range = {std::min(locus.range.from, locus.lead.position),
-                       std::max(locus.range.to, locus.lead.position)};
-        quote_effects(locus, tester(), set_of({members[lead]}), 0, term);
-        result_.loci.push_back(std::move(locus));
-
-        // Only the strongest few are drawn, and only they keep their genotypes.
-        const auto stronger = std::ranges::count_if(
-            result_.loci, [&](const Locus& other) { return other.p < result_.loci.back().p; });
-        peaks_.push_back({model(), stronger < options_.curves ? members : Members{}, lead});
+    /// The number of windows is not yet known, so the limit is a guess, and finish() applies the true one.
+    void add_loci(Index term) {
+        const auto p_of = [&](const Job& job) {
+            const double p = totals_[job.window][term].p.p();
+            return is_missing(p) ? 1 : p;
+        };
+        const auto windows = static_cast<double>(totals_.size());
+        const Job& best = *std::ranges::min_element(kept_, {}, p_of);
+        if (p_of(best) * windows >= 0.05) return;
+        const std::vector<TestedSet> sets = miracle::each_of(kept_, [](const Job& job) {
+            return TestedSet{job.window,
+                             miracle::each_of(job.members, [](const auto& member) { return &member->calls; }),
+                             &job.evidence};
+        });
+        Stepwise search(tester(), sets, term, 0.05 / (windows * all_variants_ / seen_variants_));
+        std::size_t k = 0;
+        for (Locus& locus :
+             search.loci(result_.terms[term], chromosome_, best.window, p_of(best), positions_)) {
+            const SetEvidence* const evidence = search.set_of(k++);
+            const Members& members =
+                std::ranges::find(kept_, evidence, [](const Job& job) { return &job.evidence; })->members;
+            const Index lead =
+                std::ranges::find(members, locus.lead.position,
+                                  [](const auto& member) { return member->calls.variant.position; }) -
+                members.begin();
+            // Only the strongest few are drawn, and only they keep their genotypes.
+            const auto stronger =
+                std::ranges::count_if(result_.loci, [&](const Locus& other) { return other.p < locus.p; });
+            peaks_.push_back({model(), stronger < options_.curves ? members : Members{}, lead});
+            result_.loci.push_back(std::move(locus));
+        }
     }
 
     /// A locus's window, with the outcome less its polygenic part. No input if it has too few positions for a
@@ -273,7 +273,11 @@ private:
     WindowIndex index_;
     Index number_;
     Scan result_;
-    std::vector<Leader> leaders_;
+    double all_variants_;
+    double seen_variants_ = 0;
+    Index tested_terms_ = 0;                    ///< all but the joint one
+    std::vector<Job> kept_;                     ///< this chromosome's strongest sets
+    std::vector<double> positions_;             ///< of all its variants
     std::vector<std::vector<double>> single_p_; ///< of every variant, by term
     std::vector<Peak> peaks_;                   ///< of each locus
     std::map<Index, Members> open_;

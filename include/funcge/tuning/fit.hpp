@@ -19,15 +19,11 @@ AnyBasisFamily as_family(B bases, const Input& input) {
 }
 
 namespace detail {
-/// Nearly all the time to compile lies behind this, so a project may instantiate it in one file alone. It
-/// also gives Fitter::unselected_effects(), if there is a place for them.
+/// Nearly all the time to compile lies behind this, so a project may instantiate it in one file alone.
 template <class T>
 Fit run_fitter(const Data& data, const Indices& rows, const FitOptions& options, const AnyLoss& loss,
-               const AnyBasisFamily& bases, const AnyApproximation& approximation, Effects* unselected) {
-    Fitter<T> fitter(data, rows, options, loss, bases, approximation);
-    Fit fitted = fitter.run();
-    if (unselected != nullptr) *unselected = fitter.unselected_effects();
-    return fitted;
+               const AnyBasisFamily& bases, const AnyApproximation& approximation) {
+    return Fitter<T>(data, rows, options, loss, bases, approximation).run();
 }
 } // namespace detail
 
@@ -38,7 +34,7 @@ template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,
 Fit fit_rows(const Data& data, const Indices& rows, const FitOptions& options = {}, L loss = {}, B bases = {},
              A approximation = {}) {
     return detail::run_fitter<T>(data, rows, options, std::move(loss),
-                                 as_family(std::move(bases), data.input), std::move(approximation), nullptr);
+                                 as_family(std::move(bases), data.input), std::move(approximation));
 }
 
 template <class T = float, Loss L = SquaredError, BasisChoice B = BSplines,

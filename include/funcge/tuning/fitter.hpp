@@ -15,7 +15,7 @@ class Fitter {
 public:
     Fitter(const Data& data, const Indices& rows, const FitOptions& options, AnyLoss loss,
            AnyBasisFamily bases, AnyApproximation approximate)
-        : options_(options), sample_(data, rows, std::move(loss)), bases_(std::move(bases)),
+        : options_(options), sample_(data, rows, std::move(loss), options.counted), bases_(std::move(bases)),
           approximate_(std::move(approximate)), random_(options.seed), meter_(options.progress, 1) {
         options.validate();
         fold_of_ = sample_.folds(miracle::feasible_folds(sample_.units(), options.folds), random_.fork(0));
@@ -43,15 +43,6 @@ public:
         return fit;
     }
 
-    /// After run(): the linear effects without selection and with a lighter shrinkage, so with less
-    /// bias and more noise.
-    Effects unselected_effects() {
-        const Shrinkage& tuned = chosen_.dense.trial.choice.shrinkage;
-        chosen_.problem->set({tuned.ridge / thresholds::unselected_lightening,
-                              tuned.smoothness / thresholds::unselected_lightening, 1});
-        return in_data_units(chosen_.model, RidgeSolver(chosen_.problem->whole).solve().coefficients);
-    }
-
 private:
     LinearFit solve(FoldedProblem& problem, const Choice& choice) const {
         problem.set(choice.shrinkage);
@@ -72,8 +63,8 @@ private:
         const Tuned dense = tune_shrinkage(problem, options_, chosen_.dense.trial.choice.shrinkage, trials);
         FitOptions sharper = options_;
         if (sharper.concavities.empty() && sample_.is_functional())
-            sharper.concavities = {thresholds::curve_concavity, thresholds::linked_concavity};
-        const Trial tuned = tune_selection(problem, approximate_, sharper, dense, trials).trial;
+            sharper.concavities = {thresholds::linked_concavity, thresholds::sharp_concavity};
+        const Trial tuned = tune_selection(problem, approximate_, sharper, dense, trials, true).trial;
         const LinearFit linear = solve(problem, tuned.choice);
         problem.set_loss(plain);
         Predictor predictor = link->on(linear.coefficients);

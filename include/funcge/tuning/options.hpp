@@ -1,5 +1,6 @@
 #pragma once
 
+#include <funcge/data/orientation.hpp>
 #include <funcge/networks/options.hpp>
 #include <funcge/penalty/mcp.hpp>
 #include <funcge/solvers/problem.hpp>
@@ -24,6 +25,7 @@ struct FitOptions {
     std::uint64_t seed = 1;
     Execution execution{};
     miracle::ProgressCallback progress{};
+    Counted counted = Counted::linked;
 
     void validate() const {
         execution.validate();

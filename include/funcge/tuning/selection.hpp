@@ -104,11 +104,12 @@ inline void walk_path(const FoldedProblem& problem, const SelectionPath& path, C
 /// Tunes the MCP. Of the settings that predict nearly as well as the best, `dense` included, it
 /// takes the one with the lowest charged deviance.
 inline Tuned tune_selection(FoldedProblem& problem, const AnyApproximation& approximate,
-                            const FitOptions& options, const Tuned& dense, std::vector<Trial>& trials) {
+                            const FitOptions& options, const Tuned& dense, std::vector<Trial>& trials,
+                            bool eases_smoothing = false) {
     const LinearProblem& whole = problem.whole;
     const bool is_curve = whole.roughness.size() > 0;
     std::vector<double> concavities{thresholds::published_concavity};
-    if (is_curve) concavities.push_back(thresholds::curve_concavity);
+    if (is_curve) append(concavities, {thresholds::curve_concavity, thresholds::sharp_concavity});
     std::vector<double> ratios{std::sqrt(whole.design.terms())};
     if (!is_curve && whole.design.terms() > 2) ratios.push_back(ratios[0] / 2);
     if (!options.concavities.empty()) concavities = options.concavities;
@@ -117,15 +118,20 @@ inline Tuned tune_selection(FoldedProblem& problem, const AnyApproximation& appr
     Choice choice = dense.trial.choice;
     if (!is_curve && options.ridges.empty())
         choice.shrinkage = {.ridge = std::min(choice.shrinkage.ridge, thresholds::ridge_under_selection)};
-    problem.set(choice.shrinkage);
+    std::vector shrinkages{choice.shrinkage};
+    if (eases_smoothing && is_curve && options.smoothness.empty())
+        shrinkages.emplace_back(choice.shrinkage).smoothness /= thresholds::eased_smoothing;
     std::vector<Tuned> candidates;
-    for (const double ratio : ratios) {
-        const SelectionPath path(whole, options, approximate, ratio);
-        for (const double concavity : concavities) {
-            choice.lambda_ratio = ratio;
-            choice.concavity = concavity;
-            if (!path.lambdas().empty())
-                detail::walk_path(problem, path, choice, options.lambdas.empty(), candidates);
+    for (const Shrinkage& shrinkage : shrinkages) {
+        problem.set(choice.shrinkage = shrinkage);
+        for (const double ratio : ratios) {
+            const SelectionPath path(whole, options, approximate, ratio);
+            for (const double concavity : concavities) {
+                choice.lambda_ratio = ratio;
+                choice.concavity = concavity;
+                if (!path.lambdas().empty())
+                    detail::walk_path(problem, path, choice, options.lambdas.empty(), candidates);
+            }
         }
     }
     for (const Tuned& candidate : candidates) trials.push_back(candidate.trial);

@@ -24,10 +24,6 @@ inline constexpr int dear_basis_misses = 2;
 /// Knots at the positions' quantiles are tried if one then moves by this share of the range.
 inline constexpr double uneven_knots = 0.15;
 
-/// The polygenic part is predicted from every row, so the folds would take noise for detail. Bases then stop
-/// at this size.
-inline constexpr Index coefficients_under_kinship = 96;
-
 // The shrinkage
 
 /// The search over three parameters settles within this many rounds.
@@ -68,6 +64,12 @@ inline constexpr double near_best_share = 0.01;
 inline constexpr double published_concavity = 3;
 inline constexpr double curve_concavity = 0.3;
 inline constexpr double linked_concavity = 0.1;
+/// With this one the MCP is nearly a threshold, which clears the ripples that smoothing leaves in a null
+/// region.
+inline constexpr double sharp_concavity = 0.03;
+/// Zeros need a curve to bend where it leaves them, so under the link a smoothing this many times lighter is
+/// tried too.
+inline constexpr double eased_smoothing = 10;
 
 // The form
 
@@ -86,10 +88,5 @@ inline constexpr int stale_doublings = 2;
 inline constexpr double doubling_saving = 0.1;
 /// Free networks from different starts differ in their derivatives, so this many are averaged.
 inline constexpr Index network_starts = 4;
-
-// The bands
-
-/// Their fit without selection shrinks this many times less, for less bias and more noise.
-inline constexpr double unselected_lightening = 3;
 
 } // namespace funcge::thresholds

@@ -11,11 +11,9 @@ namespace funcge {
 class TrainingSample {
 public:
     /// The data must outlive it.
-    TrainingSample(const Data& data, const Indices& rows, AnyLoss loss)
+    TrainingSample(const Data& data, const Indices& rows, AnyLoss loss, Counted counted = Counted::linked)
         : data_(data), loss_(std::move(loss)), rows_(data.complete(rows)),
           outcome_(data.outcome.rows(rows_)) {
-        require(!std::holds_alternative<Genome>(data.input),
-                "a genome can be scanned, but a fit needs one region's genotypes");
         scale_outcome();
         check_follow_up(data, rows_);
         Indices samples = data.samples_of(rows_);
@@ -30,7 +28,7 @@ public:
         if (const auto* genes = std::get_if<Genes>(&data.input))
             blank_.projection.panel = Panel::fit(*genes, samples);
         if (const auto* calls = std::get_if<Genotypes>(&data.input))
-            blank_.projection.panel = Panel::fit(*calls, samples);
+            blank_.projection.panel = Panel::fit(*calls, samples, counted);
         if (is_functional()) find_positions();
         blank_.measure = data.measure;
         blank_.needs_whole_curves = is_functional() && std::ranges::none_of(samples, [&](Index sample) {
@@ -39,7 +37,9 @@ public:
     }
 
     const Indices& rows() const { return rows_; }
-    bool is_functional() const { return !std::holds_alternative<Genes>(data_.input); }
+    bool is_functional() const {
+        return !std::holds_alternative<Genes>(data_.input) && !std::holds_alternative<Genome>(data_.input);
+    }
     Interval domain() const { return {blank_.positions.front(), blank_.positions.back()}; }
 
     /// Where the input was measured.
@@ -64,6 +64,8 @@ public:
     };
 
     Setup on(std::optional<AnyBasis> basis, const Execution& execution) const {
+        require(!std::holds_alternative<Genome>(data_.input),
+                "curves need one region's genotypes; fit_genome takes a whole genome");
         Model model = blank_;
         VectorXd norms;
         MatrixXd rough;

@@ -14,7 +14,7 @@ inline constexpr Index kept_rotations = 20;
 /// A locus is ranked among at least this many with about as many sites.
 inline constexpr Index least_peers = 100;
 /// A set's direction is mixed only if the lesser direction has this share of its signal.
-inline constexpr double least_opposed = 0.2;
+inline constexpr double least_opposed = 0.1;
 /// This share of the pathways' error rate goes to those that vary most among the samples.
 inline constexpr double weighted_share = 0.5;
 

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <funcge/inference/tester.hpp>
+#include <funcge/mixed/polygenes.hpp>
+
+namespace funcge::detail {
+
+/// Each gene's effects on the columns of z, given the clear effects of the other genes. `values` are the
+/// study's samples × genes, standardised, and `plain` has no genes.
+inline std::vector<std::vector<VariantEffect>> test_genes(const Tester& plain, const MatrixXd& values) {
+    constexpr int rounds = 3; // under a link, weaker effects show once the strong ones are fitted
+    const Study& study = plain.scores().null.study;
+    const Index terms = study.z.cols();
+    const MatrixXd x = column_products(rows_of(values, study.layout.sample_of), study.z);
+    Indices clear; // an interaction brings its main effect
+    const auto given_all_but = [&](Index gene, std::optional<Tester>& room) -> const Tester& {
+        Indices columns = clear;
+        std::erase_if(columns, [&](Index c) { return c / terms == gene; });
+        const auto interactions =
+            std::ranges::stable_partition(columns, [&](Index c) { return c % terms == 0; });
+        return columns.empty() ? plain
+                               : room.emplace(study, standardised(columns_of(x, columns)),
+                                              interactions.begin() - columns.begin());
+    };
+    std::optional<Tester> room;
+    const Tester* tester = &plain;
+    for (int round = 0; round < rounds; ++round) {
+        const Indices more = clear_columns(tester->scores(), x, most_adjusting(study) - std::ssize(clear));
+        if (more.empty()) break;
+        for (const Index c : more) append(clear, {c, c - c % terms});
+        clear = distinct(clear);
+        tester = &given_all_but(-1, room);
+    }
+
+    std::vector<std::vector<VariantEffect>> found(values.cols());
+    constexpr Index run = 2 * lanes;
+    miracle::parallel_jobs(study.execution, miracle::divide_up(values.cols(), run), [&](Index k) {
+        const MatrixXd some = values.middleCols(k * run, std::min(run, values.cols() - k * run));
+        std::ranges::move(tester->test(InputSet::of(some)).effects, found.begin() + k * run);
+    });
+    const Indices genes = distinct(miracle::each_of(clear, [&](Index c) { return c / terms; }));
+    miracle::parallel_jobs(study.execution, std::ssize(genes), [&](Index k) {
+        std::optional<Tester> own;
+        found[genes[k]] =
+            given_all_but(genes[k], own).test(InputSet::of(MatrixXd(values.col(genes[k])))).effects[0];
+    });
+    return found;
+}
+
+} // namespace funcge::detail
