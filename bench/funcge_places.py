@@ -4,6 +4,7 @@
 It needs NumPy and pandas.
 """
 
+import json
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -93,7 +94,7 @@ def curves(bench: Bench, shape: str, link: str, runs: int) -> Iterator[tuple[pd.
         bench.metrics("funcge", "explain", "--genotypes", stem.with_suffix(".bed"), *written(bench, table), *region)
         truth = pd.DataFrame({"term": np.repeat(["main", "z1", "z2"], len(t)), "position": np.tile(positions[own], 3)})
         yield (
-            table_of(bench, "effects").merge(truth.assign(truth=0.6 * np.r_[*beta, 0 * t])),
+            table_of(bench, "effects").merge(truth.assign(truth=0.6 * np.r_[beta.ravel(), 0 * t])),
             table_of(bench, "stretches"),
         )
 
@@ -104,14 +105,14 @@ def bands(bench: Bench) -> Iterator[Result]:
             effects.assign(peak=effects["truth"].abs().groupby(effects["term"]).transform("max"))
             for effects, _ in curves(bench, shape, "the identity", 12)
         )
-        null, rows = rows.query("truth == 0"), rows.query("truth != 0")
+        spread, rows = np.mean(rows.query("truth == 0")["estimate"] != 0), rows.query("truth != 0")
         held, width = (
             rows["truth"].between(rows["lower"], rows["upper"]),
             (rows["upper"] - rows["lower"]) / rows["peak"],
         )
         yield (
             shape,
-            f"holds {held.mean():.0%}, at {width.mean():.1f} times the peak; {np.mean(null['estimate'] != 0):.0%} of the null is not zero",
+            f"holds {held.mean():.0%}, at {width.mean():.1f} times the peak; {spread:.0%} of the null is not zero",
         )
 
 
@@ -127,7 +128,7 @@ def stretches(bench: Bench) -> Iterator[Result]:
             touched += list(true.groupby("term")["supported"].any())
         yield (
             link,
-            f"{sum(false)} of {len(false)} stretches touch no effect; {sum(touched)} of {len(touched)} bumps are touched",
+            f"{sum(false)} of {len(false)} stretches are false; {sum(touched)} of {len(touched)} bumps are touched",
         )
 
 
@@ -175,12 +176,11 @@ def hinge(bench: Bench) -> Iterator[Result]:
     data = [*files, *TRAIT, *"--region 1:60000000-110000000 --env z1,z2 --threads 1".split()]
     for command in ("fit", "explain"):
         taken = seconds(partial(bench.metrics, "funcge", command, *data))
-        metrics = bench.metrics("funcge", command, *data)
+        metrics = json.loads((bench.out / "metrics.json").read_text())
         yield (
             f"`{command}` under a hinge",
             f"{taken:.0f} s; {metrics['choice']['form']}, training R² {metrics['training']['r2']:.3f}",
         )
-    yield "`cv` under it", f"R² {bench.metrics('funcge', 'cv', *data, '--no-baselines')['r2']:.3f}"
 
 
 if __name__ == "__main__":

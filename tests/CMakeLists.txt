@@ -43,7 +43,7 @@ miracle_add_tests(miracle miracle/model_test.cpp miracle/training_test.cpp mirac
                   miracle/new_study_test.cpp miracle/designs_test.cpp miracle/attribution_test.cpp)
 miracle_add_tests(funcge funcge/basis_test.cpp funcge/loss_test.cpp funcge/fitting_test.cpp
                   funcge/inference_test.cpp funcge/families_test.cpp funcge/mixed_test.cpp
-                  funcge/scan_test.cpp)
+                  funcge/scan_test.cpp funcge/loci_test.cpp)
 target_link_libraries(test_miracle PRIVATE miracle_compiled)
 target_link_libraries(test_funcge PRIVATE funcge_compiled)
 miracle_add_tests(readers miracle/readers_test.cpp miracle/coverage_test.cpp

@@ -29,7 +29,7 @@ TEST_CASE("interaction tests hold their level, also with copied rows, and have p
 TEST_CASE("bands hold most of the truth, and are narrow enough to exclude zero", "[inference]") {
     const Simulation simulation = simulate_curves({.samples = 300});
     const Explanation found =
-        funcge::explain(simulation.data, {.basis_sizes = {16}, .forms = {Form::linear}}, {.resamples = 20});
+        funcge::explain(simulation.data, {.basis_sizes = {16}, .forms = {Form::linear}});
 
     CHECK((found.lower.array() <= simulation.effects.array() &&
            simulation.effects.array() <= found.upper.array())
@@ -37,10 +37,35 @@ TEST_CASE("bands hold most of the truth, and are narrow enough to exclude zero",
     CHECK((found.upper - found.lower).minCoeff() > 0);
     CHECK((found.upper - found.lower).mean() < 1.5);
     CHECK(found.upper(5, 1) < 0);
-    CHECK(found.selected(5, 1) == 1);
-    CHECK(found.selected(70, 1) < 0.5);
+    CHECK(found.supported(5, 1) == 1);
+    CHECK(found.supported.col(1).tail(60).sum() == 0);
+    CHECK(found.stretches.at(0).area == Approx(-0.324).margin(0.04)); // −36 · 0.3³ / 3
     CHECK(found.scalar_errors[1] > 0);
     CHECK(std::abs(found.fit.model.effects.scalars[1] - 0.4) < 4 * found.scalar_errors[1]);
+}
+
+TEST_CASE("a scalar effect's standard error is its spread over studies", "[inference]") {
+    std::vector<double> z(40);
+    parallel_jobs({}, 40, [&](Index run) {
+        const Explanation found = funcge::explain(
+            simulate_curves({.samples = 200, .noise = 1, .seed = static_cast<std::uint64_t>(run + 1)}).data,
+            {.basis_sizes = {8}, .lambdas = {0}, .forms = {Form::linear}});
+        z[run] = (found.fit.model.effects.scalars[1] - 0.4) / found.scalar_errors[1];
+    });
+    CHECK(standard_deviation(z) == Approx(1).margin(0.35));
+}
+
+TEST_CASE("each gene's q holds its error rate, and its interval the truth", "[inference]") {
+    const Family family = GENERATE(Family::gaussian, Family::cox);
+    const Simulation simulation =
+        simulate_genes({.samples = 1050, .family = family, .noise = 2, .genes = 100});
+    const Explanation found = funcge::explain(simulation.data, {.lambdas = {0.05}, .forms = {Form::linear}});
+    const Eigen::ArrayXXd is_true = (simulation.effects.array() != 0).cast<double>();
+    CHECK((found.supported.array() * is_true).sum() >= 57);
+    CHECK((found.supported.array() * (1 - is_true)).sum() <= 7);
+    CHECK((found.lower.array() <= simulation.effects.array() &&
+           simulation.effects.array() <= found.upper.array())
+              .count() > 510);
 }
 
 TEST_CASE("a curved link is no interaction, and hides none", "[inference]") {

@@ -75,7 +75,7 @@ class Reports(ProgramTest):
         pheno.write_text(pheno.read_text().replace("z1", HOSTILE))
         data = ["--curves", "sim/curves.tsv", "--pheno", pheno, "--env", HOSTILE, "--form", "linear"]
         model = [*data, "--outcome", "time", "--event", "event", "--family", "cox"]
-        self.call("funcge", "explain", *model, "--resamples", 10, "--out", "out")
+        self.call("funcge", "explain", *model, "--out", "out")
         self.assertEqual([row["term"] for row in read_table(self.dir / "out/tests.tsv")], ["main", HOSTILE])
         self.assertEqual(list(read_table(self.dir / "out/effects.tsv")[0])[2:5], ["estimate", "lower", "upper"])
         self.assertIn(f"interaction with {HOSTILE}", self.open("out", figures=7).evaluate("document.body.innerText"))

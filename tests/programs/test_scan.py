@@ -54,7 +54,7 @@ class Scan(ProgramTest):
             {(row["name"], row["variants"]) for row in self.scan("--regions", "genes.bed")}, {("LCT", "2")}
         )
 
-        explain = ["explain", "--genotypes", "g.bed", *TRAIT, "--resamples", 0, "--out", "e"]
+        explain = ["explain", "--genotypes", "g.bed", *TRAIT, "--out", "e"]
         self.call("funcge", *explain, "--region", 2)
         locus = next(row for row in read_table(self.dir / "e/loci.tsv") if row["term"] == "e")
         self.assertEqual((locus["id"], locus["allele"]), ("v2_5000", "A"))
@@ -121,6 +121,17 @@ class Scan(ProgramTest):
         self.scan()
         self.assertFalse((self.dir / "out/summary.e.tsv").exists())
 
+    def test_the_whole_genome_predicts_without_a_region(self):
+        self.genome()
+        self.call("funcge", "fit", "--genotypes", "g.bed", *TRAIT, "--out", "fit")
+        best = max(read_table(self.dir / "fit/effects.tsv"), key=lambda row: abs(float(row["estimate"])))
+        self.assertEqual([best[key] for key in ("term", "id", "allele")], ["e", "v2_5000", "A"])
+        predict = "funcge predict --model fit/model.funcge --pheno p.tsv --genotypes".split()
+        self.assertEqual(self.call(*predict, "g.bed").stdout, self.call(*predict, "g.vcf").stdout)
+        self.call("funcge", "cv", "--genotypes", "g.bed", *TRAIT, "--out", "cv")
+        self.assertGreater(read_json(self.dir / "cv/metrics.json")["baselines"]["no_interactions"]["lead_lower"], 0.1)
+        self.refused("--region", "funcge", "explain", "--genotypes", "g.bed", *TRAIT, "--out", "e", status=2)
+
     def test_visits_that_stop_at_the_event_need_a_landmark(self):
         draw = random.Random(1)
         times = [draw.uniform(0.5, 8) for _ in range(120)]
@@ -142,7 +153,6 @@ class Scan(ProgramTest):
             rows += [[name, 0, time / 2, 0], [name, time / 2, time, row["event"]]]
         self.write("split.tsv", [["id", "start", "time", "event"], *rows])
         fit = "funcge fit --curves curves.tsv --outcome time --event event --family cox --out out --form linear".split()
-        fit += "--basis-size 8 --ridge 0.1 --smoothness 0.1 --lambda 0".split()
         self.refused("--entry", *fit, "--pheno", "split.tsv")
         hazards = []
         for arguments in (["pheno.tsv"], ["split.tsv", "--entry", "start"]):

@@ -41,8 +41,8 @@ class Funcge(PackageTest):
         model = {"outcome": "y", "family": "gaussian", "env": ["z1", "z2"], "seed": 3}
         files = "--curves curves.tsv --pheno pheno.tsv".split()
         words = [*files, *"--outcome y --family gaussian --env z1,z2 --seed 3 --out f".split()]
-        self.call("funcge", "explain", *words, "--resamples", 10)
-        found = funcge.explain(pheno[::-1], curves=curves, resamples=10, **model)
+        self.call("funcge", "explain", *words)
+        found = funcge.explain(pheno[::-1], curves=curves, **model)
         for name in ("effects", "scalars", "tests", "tuning"):
             self.assert_table(found.tables[name], f"f/{name}.tsv")
         found.model.save(self.dir / "ours.funcge")
@@ -80,7 +80,7 @@ class Funcge(PackageTest):
             for name in ("windows", "variants", "loci"):
                 self.assert_table(found.tables[name], f"s/{name}.tsv")
         related = pd.DataFrame(np.corrcoef(parts[0].dosages), parts[0].dosages.index, parts[0].dosages.index)
-        found = funcge.explain(pheno, genotypes=parts[1], kinship=related, resamples=0, **model)
+        found = funcge.explain(pheno, genotypes=parts[1], kinship=related, **model)
         self.assertEqual(found.metrics["kinship"], "random effect")
         self.assertIn("v200", set(found.loci["id"]))
         shuffled = funcge.Genotypes(genome.dosages, genome.variants.sort_values("id").sort_values("chr", kind="stable"))

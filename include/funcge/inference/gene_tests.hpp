@@ -13,23 +13,25 @@ inline std::vector<std::vector<VariantEffect>> test_genes(const Tester& plain, c
     const Index terms = study.z.cols();
     const MatrixXd x = column_products(rows_of(values, study.layout.sample_of), study.z);
     Indices clear; // an interaction brings its main effect
-    const auto given_all_but = [&](Index gene, std::optional<Tester>& room) -> const Tester& {
+    const auto given_all_but = [&](Index gene, std::optional<Tester>& room,
+                                   const Tester* whole) -> const Tester& {
         Indices columns = clear;
         std::erase_if(columns, [&](Index c) { return c / terms == gene; });
         const auto interactions =
             std::ranges::stable_partition(columns, [&](Index c) { return c % terms == 0; });
         return columns.empty() ? plain
                                : room.emplace(study, standardised(columns_of(x, columns)),
-                                              interactions.begin() - columns.begin());
+                                              interactions.begin() - columns.begin(), whole);
     };
     std::optional<Tester> room;
     const Tester* tester = &plain;
     for (int round = 0; round < rounds; ++round) {
-        const Indices more = clear_columns(tester->scores(), x, most_adjusting(study) - std::ssize(clear));
+        const Indices more =
+            clear_columns(tester->scores(), x, most_adjusting(study) - std::ssize(clear), 0, 0);
         if (more.empty()) break;
         for (const Index c : more) append(clear, {c, c - c % terms});
         clear = distinct(clear);
-        tester = &given_all_but(-1, room);
+        tester = &given_all_but(-1, room, nullptr);
     }
 
     std::vector<std::vector<VariantEffect>> found(values.cols());
@@ -41,8 +43,9 @@ inline std::vector<std::vector<VariantEffect>> test_genes(const Tester& plain, c
     const Indices genes = distinct(miracle::each_of(clear, [&](Index c) { return c / terms; }));
     miracle::parallel_jobs(study.execution, std::ssize(genes), [&](Index k) {
         std::optional<Tester> own;
-        found[genes[k]] =
-            given_all_but(genes[k], own).test(InputSet::of(MatrixXd(values.col(genes[k])))).effects[0];
+        found[genes[k]] = given_all_but(genes[k], own, tester)
+                              .test(InputSet::of(MatrixXd(values.col(genes[k]))))
+                              .effects[0];
     });
     return found;
 }

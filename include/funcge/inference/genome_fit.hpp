@@ -35,7 +35,7 @@ public:
             const Indices clear = round == rounds ? Indices{}
                                                   : clear_columns(scores, columns(candidates),
                                                                   most_adjusting(study) - std::ssize(loci_),
-                                                                  markers_.count() * scales_.size() / 8);
+                                                                  markers_.count() * scales_.size(), 0);
             if (clear.empty()) {
                 conclude(null, fixed, residuals, along);
                 return;

@@ -26,11 +26,14 @@ public:
     }
 
     /// With further fixed effects, which hold an input's own: its main effects come first, and number `main`.
-    /// A curved link of all these counts as a scale too.
-    Tester(const Study& study, const MatrixXd& columns, Index main) {
+    /// A curved link of all these counts as a scale too. A `whole` model, which has the tested effect as
+    /// well, shows the noise without it: it says whether a scale is needed, and gives the tails. It must
+    /// outlive this one.
+    Tester(const Study& study, const MatrixXd& columns, Index main, const Tester* whole = nullptr)
+        : whole_(whole) {
         MatrixXd fixed = side_by_side(study.fixed, columns);
         add(study, fixed, Linearisation::of(fixed, study.outcome, study.scaling.loss), false);
-        if (!study.is_linear()) return;
+        if (!study.is_linear() || (whole != nullptr && whole->scales_.size() == 1)) return;
         const VectorXd y = as_vector(study.outcome.values());
         const MatrixXd link =
             link_columns(side_by_side(study.fixed.leftCols(study.straight_columns), columns),
@@ -59,13 +62,13 @@ public:
                 scale.scores.emplace(scale.null, number);
     }
 
-    SetTest on_given_scale(const InputSet& set) const { return {scores(), scales_[0].tails, set}; }
+    SetTest on_given_scale(const InputSet& set) const { return {scores(), tails(0), set}; }
 
     /// `has_main_effect` if the caller knows that the set has one.
     SetEvidence test(const InputSet& set, bool has_main_effect = false) const {
         SetEvidence found = on_given_scale(set).evidence();
         if (scales_.size() == 1) return found;
-        const SetEvidence other = SetTest(*scales_[1].scores, scales_[1].tails, set).evidence();
+        const SetEvidence other = SetTest(*scales_[1].scores, tails(1), set).evidence();
         const auto main = [&](double given, double rescaled) {
             return has_main_effect ? 0 : is_missing(given + rescaled) ? missing : std::min(given, rescaled);
         };
@@ -102,11 +105,16 @@ private:
               tails(*scores) {}
     };
 
+    const ScoreTails& tails(std::size_t scale) const {
+        return (whole_ != nullptr ? whole_ : this)->scales_[scale].tails;
+    }
+
     void add(const Study& study, const MatrixXd& fixed, Linearisation fit, bool leaves_out) {
         scales_.emplace_back(study, fixed, std::move(fit), leaves_out,
                              scales_.empty() ? nullptr : &scales_[0].null);
     }
 
+    const Tester* whole_ = nullptr;
     std::deque<Scale> scales_;
 };
 

@@ -10,9 +10,11 @@ inline Index most_adjusting(const Study& study) {
     return std::min<Index>(100, 1 + static_cast<Index>(study.evidence / 10));
 }
 
-/// The columns that forward selection takes for the outcome, each with a z² clearly above what the best gets
-/// by chance. x follows the study's rows, and may be the best of `searched` independent columns.
-inline Indices clear_columns(const Scores& scores, const MatrixXd& x, Index most, Index searched = 0) {
+/// The columns that forward selection takes for the outcome, and backward elimination keeps, each with a z²
+/// that is `margin` above what the best gets by chance. x follows the study's rows, and may be the best of
+/// `searched` independent columns.
+inline Indices clear_columns(const Scores& scores, const MatrixXd& x, Index most, Index searched = 0,
+                             double margin = 4) {
     const Execution& execution = scores.null.study.execution;
     const Tall moves = widened(tall(scores.null.fitted.roots.asDiagonal() * x));
     const Tall images = scores.near.times(moves, execution);
@@ -22,7 +24,11 @@ inline Indices clear_columns(const Scores& scores, const MatrixXd& x, Index most
     VectorXd information = column_dots(moves, images, execution).head(x.cols());
     VectorXd along = doubles(multiply(y.col(0).transpose(), images, execution)).row(0).head(x.cols());
     double left = column_dots(y, scores.near.times(y, execution), execution)[0];
-    const double threshold = 2 * std::log(static_cast<double>(std::max(searched, x.cols()) + 1)) + 4;
+    const double threshold = 2 * std::log(static_cast<double>(std::max(searched, x.cols()) + 1)) + margin;
+    // Among correlated columns the first one taken may only stand in for several, which show once it is
+    // passed.
+    constexpr double lenience = 8;
+    const VectorXd plain_scores = along;
     Indices taken;
     MatrixXd factor(x.cols(), 0); // the taken columns of the information's Cholesky factor
     while (std::ssize(taken) < std::min(most, x.cols())) {
@@ -30,7 +36,9 @@ inline Indices clear_columns(const Scores& scores, const MatrixXd& x, Index most
         const double gain =
             (along.array().square() / (information.array().max(0) + 1e-4 * sizes.array() + 1e-100))
                 .maxCoeff(&best);
-        if (gain <= threshold * left / static_cast<double>(x.rows()) || information[best] <= 0) break;
+        if (gain <= std::max(4.0, threshold - lenience) * left / static_cast<double>(x.rows()) ||
+            information[best] <= 0)
+            break;
         taken.push_back(best);
         VectorXd next =
             doubles(multiply(images.col(best).transpose(), moves, execution)).row(0).head(x.cols());
@@ -41,7 +49,23 @@ inline Indices clear_columns(const Scores& scores, const MatrixXd& x, Index most
         along -= next * (along[best] / root);
         information -= next.cwiseAbs2();
     }
-    return taken;
+    if (taken.empty()) return taken;
+    MatrixXd covariance = rows_of(factor, taken);
+    covariance = solve_symmetric(product_transposed(covariance, covariance),
+                                 MatrixXd::Identity(covariance.rows(), covariance.rows()));
+    VectorXd effects = product(covariance, as_vector(take(plain_scores, taken)));
+    Indices kept = sequence(std::ssize(taken));
+    const auto gain_of = [&](Index k) { return effects[k] * effects[k] / covariance(k, k); };
+    while (!kept.empty()) {
+        const Index weakest = std::ranges::min(kept, {}, gain_of);
+        left += gain_of(weakest);
+        if (gain_of(weakest) > threshold * left / static_cast<double>(x.rows())) break;
+        const VectorXd own = covariance.col(weakest);
+        effects -= own * (effects[weakest] / own[weakest]);
+        covariance -= product_transposed(own, own) / own[weakest];
+        std::erase(kept, weakest);
+    }
+    return take(taken, kept);
 }
 
 /// Each row's predicted polygenic score, with what sex and ancestry add, given the columns x as further fixed

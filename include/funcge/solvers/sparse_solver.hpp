@@ -45,7 +45,7 @@ public:
             if (step == 1) b_ = target; // with its exact zeros
             else b_ += step * change;
             scores += step * score_change;
-            if (step < 1) working_.clear(); // the Hessian was out of date
+            if (step < 1) stiffen(scores);
             if (std::exchange(value, next) - next <= tolerance * std::abs(next) + 1e-15 && step == 1)
                 return {b_, true};
         }
@@ -74,6 +74,14 @@ private:
         entering.resize(std::min(entering.size(), 10 + wanted.size() / 2));
         append(wanted, entering);
         return distinct(wanted);
+    }
+
+    /// After a step that was too long. Either the Hessian was out of date, or it understates the curvature,
+    /// as Gauss and Newton's can, and is then damped.
+    void stiffen(const VectorXd& scores) {
+        if (miracle::mean_squared_error(as_values(scores), as_values(hessian_scores_)) > 0.01)
+            working_.clear();
+        else hessian_ *= 2;
     }
 
     /// The Hessian is kept while it covers the wanted groups and the scores have moved little.
