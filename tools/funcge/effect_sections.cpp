@@ -184,7 +184,7 @@ Section effects_section(const Explanation& found, double level) {
     section.text +=
         model.projection.basis
             ? concat(" In a shaded stretch the curve's area has one sign, with a probability of ",
-                     50 * (1 + level),
+                     100 * funcge::detail::stretch_probability(level),
                      "% or more. Elsewhere the data leave "
                      "the effect undecided, whatever the estimate. A band is wide wherever correlated "
                      "neighbours could trade an effect among themselves.")

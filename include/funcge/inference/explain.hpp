@@ -31,6 +31,9 @@ struct Explanation {
 };
 
 namespace detail {
+/// That a supported stretch's area has its sign.
+inline double stretch_probability(double level) { return 1 - (1 - level) / constants::stretch_chances; }
+
 /// Returns what each term's curve adds to the variance of its scalar effect.
 inline VectorXd add_bands(const NearFit& near, const Indices& term_ends, double level, Explanation& out) {
     const Model& model = out.fit.model;
@@ -38,9 +41,11 @@ inline VectorXd add_bands(const NearFit& near, const Indices& term_ends, double 
     const std::vector<CurvePosterior> curves = near.curves(variances);
     for (Index k = 0; k < std::ssize(curves); ++k) {
         const TermTest& test = out.tests[std::ranges::upper_bound(term_ends, k) - term_ends.begin()];
-        const std::vector<Stretch> own = test.p < 1 - level
-                                             ? curves[k].stretches(model.effects.terms[k], (1 + level) / 2)
-                                             : std::vector<Stretch>{};
+        // Under the index form the posterior allows for the outcome's scale itself.
+        const double p = model.predictor.form == Form::index ? std::min(test.p, test.p_given_scale) : test.p;
+        const std::vector<Stretch> own =
+            p < 1 - level ? curves[k].stretches(model.effects.terms[k], stretch_probability(level))
+                          : std::vector<Stretch>{};
         append(out.stretches, own);
         for (Index i = 0; i < out.lower.rows(); ++i) {
             const double position = model.positions[i];

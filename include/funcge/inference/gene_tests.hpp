@@ -8,7 +8,6 @@ namespace funcge::detail {
 /// Each gene's effects on the columns of z, given the clear effects of the other genes. `values` are the
 /// study's samples × genes, standardised, and `plain` has no genes.
 inline std::vector<std::vector<VariantEffect>> test_genes(const Tester& plain, const MatrixXd& values) {
-    constexpr int rounds = 3; // under a link, weaker effects show once the strong ones are fitted
     const Study& study = plain.scores().null.study;
     const Index terms = study.z.cols();
     const MatrixXd x = column_products(rows_of(values, study.layout.sample_of), study.z);
@@ -25,14 +24,25 @@ inline std::vector<std::vector<VariantEffect>> test_genes(const Tester& plain, c
     };
     std::optional<Tester> room;
     const Tester* tester = &plain;
-    for (int round = 0; round < rounds; ++round) {
-        const Indices more =
-            clear_columns(tester->scores(), x, most_adjusting(study) - std::ssize(clear), 0, 0);
-        if (more.empty()) break;
-        for (const Index c : more) append(clear, {c, c - c % terms});
+    const auto search = [&](const std::function<bool(Index)>& is_candidate, double margin) {
+        Indices candidates = sequence(x.cols());
+        std::erase_if(candidates, std::not_fn(is_candidate));
+        if (candidates.empty()) return;
+        const Indices more = clear_columns(tester->scores(), columns_of(x, candidates),
+                                           most_adjusting(study) - std::ssize(clear), 0, margin);
+        for (const Index c : take(candidates, more)) append(clear, {c, c - c % terms});
         clear = distinct(clear);
-        tester = &given_all_but(-1, room, nullptr);
-    }
+        if (!more.empty()) tester = &given_all_but(-1, room, nullptr);
+    };
+    // The interactions of genes with a main effect are few, so they need less evidence, and enter before
+    // their proxies.
+    const auto follows_main = [&](Index c) {
+        return c % terms > 0 && std::ranges::binary_search(clear, c - c % terms);
+    };
+    search([&](Index c) { return c % terms == 0; }, 2);
+    search(follows_main, 0);
+    search([](Index) { return true; }, 2);
+    search(follows_main, 0);
 
     std::vector<std::vector<VariantEffect>> found(values.cols());
     constexpr Index run = 2 * lanes;

@@ -76,6 +76,9 @@ inline constexpr double variance_reach = 1.0 / 24;
 inline constexpr double least_prior_variance = 0.3;
 /// The fitted variance flattens a narrow peak, so bands take this many times as much.
 inline constexpr double undersmoothing = 2;
+/// The error rate of stretches is split among this many chances: about five places along a curve, and two
+/// signs.
+inline constexpr double stretch_chances = 10;
 
 // Algorithms. These change the time, and the results only within the approximation's error.
 

@@ -22,6 +22,7 @@ public:
         const auto objective = [&](const VectorXd& b, const VectorXd& scores) {
             return problem_.loss_at(scores) + b.dot(problem_.penalty_times(b)) / 2 + mcp(design_.effects(b));
         };
+        hessian_ /= std::exchange(damping_, 1);
         VectorXd scores = design_.times(b_);
         double value = objective(b_, scores);
         for (int iteration = 0; iteration < 200; ++iteration) {
@@ -46,7 +47,8 @@ public:
             else b_ += step * change;
             scores += step * score_change;
             if (step < 1) stiffen(scores);
-            if (std::exchange(value, next) - next <= tolerance * std::abs(next) + 1e-15 && step == 1)
+            if (std::exchange(value, next) - next <= tolerance / damping_ * std::abs(next) + 1e-15 &&
+                step == 1)
                 return {b_, true};
         }
         return {b_, false};
@@ -79,9 +81,10 @@ private:
     /// After a step that was too long. Either the Hessian was out of date, or it understates the curvature,
     /// as Gauss and Newton's can, and is then damped.
     void stiffen(const VectorXd& scores) {
-        if (miracle::mean_squared_error(as_values(scores), as_values(hessian_scores_)) > 0.01)
-            working_.clear();
-        else hessian_ *= 2;
+        if (miracle::mean_squared_error(as_values(scores), as_values(hessian_scores_)) > 1e-3)
+            return working_.clear();
+        hessian_ *= 2;
+        damping_ *= 2;
     }
 
     /// The Hessian is kept while it covers the wanted groups and the scores have moved little.
@@ -101,6 +104,7 @@ private:
                  " coefficients are in the model at once; use a larger lambda or the default approximation");
         hessian_ = problem_.plus_penalty(problem_.hessian_at(scores, design_.columns(working_)), working_);
         hessian_scores_ = scores;
+        damping_ = 1;
     }
 
     /// Coordinate sweeps find the zeros. Between them, a Newton step on the other coefficients does
@@ -190,6 +194,7 @@ private:
     Indices groups_;
     Indices working_; ///< the base coefficients and those of groups_
     MatrixXd hessian_;
+    double damping_ = 1; ///< by which it was multiplied
     VectorXd hessian_scores_;
     VectorXd x_;     ///< the working coefficients
     VectorXd slope_; ///< the quadratic model's gradient at x_
