@@ -199,7 +199,7 @@ def regions(bench: Bench) -> Iterator[Result]:
         touches = np.array([(called["from"] <= places[run[-1]]) & (called["to"] >= places[run[0]]) for run in runs])
         hits += list(touches.any(1))
         by_site += [bool(single & set(run)) for run in runs]
-        others += np.sum(~touches.any(0))
+        others += int(np.sum(~touches.any(0)))
     yield (
         "`saliva`, planted",
         f"{sum(hits)} of {len(hits)} runs, and {others} other regions; a single site shows {sum(by_site)}",

@@ -30,19 +30,31 @@ inline std::vector<std::vector<VariantEffect>> test_genes(const Tester& plain, c
         if (candidates.empty()) return;
         const Indices more = clear_columns(tester->scores(), columns_of(x, candidates),
                                            most_adjusting(study) - std::ssize(clear), 0, margin);
-        for (const Index c : take(candidates, more)) append(clear, {c, c - c % terms});
+        const Indices before = clear;
+        append(clear, take(candidates, more));
+        append(clear, miracle::each_of(clear, [&](Index c) { return c - c % terms; }));
         clear = distinct(clear);
-        if (!more.empty()) tester = &given_all_but(-1, room, nullptr);
+        if (clear != before) tester = &given_all_but(-1, room, nullptr);
     };
     // The interactions of genes with a main effect are few, so they need less evidence, and enter before
     // their proxies.
     const auto follows_main = [&](Index c) {
         return c % terms > 0 && std::ranges::binary_search(clear, c - c % terms);
     };
-    search([&](Index c) { return c % terms == 0; }, 2);
-    search(follows_main, 0);
-    search([](Index) { return true; }, 2);
-    search(follows_main, 0);
+    const auto is_main = [&](Index c) { return c % terms == 0; };
+    const auto forget = [&](const std::function<bool(Index)>& is_dropped) {
+        if (std::erase_if(clear, is_dropped) > 0) tester = &given_all_but(-1, room, nullptr);
+    };
+    // Until the interactions are fitted they are noise that lets proxies in, so each kind is chosen again
+    // given the other.
+    for (int round = 0; round < (terms > 1 ? 2 : 1); ++round) {
+        forget(is_main);
+        search(is_main, 2);
+        forget(std::not_fn(is_main));
+        search(follows_main, 0);
+        search([](Index) { return true; }, 2);
+        search(follows_main, 0);
+    }
 
     std::vector<std::vector<VariantEffect>> found(values.cols());
     constexpr Index run = 2 * lanes;

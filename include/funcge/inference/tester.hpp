@@ -27,12 +27,14 @@ public:
 
     /// With further fixed effects, which hold an input's own: its main effects come first, and number `main`.
     /// A curved link of all these counts as a scale too. A `whole` model, which has the tested effect as
-    /// well, shows the noise without it: it says whether a scale is needed, and gives the tails. It must
-    /// outlive this one.
+    /// well, shows the noise without it: it says whether a scale is needed, and gives the tails and a trait's
+    /// variances. It must outlive this one.
     Tester(const Study& study, const MatrixXd& columns, Index main, const Tester* whole = nullptr)
         : whole_(whole) {
         MatrixXd fixed = side_by_side(study.fixed, columns);
-        add(study, fixed, Linearisation::of(fixed, study.outcome, study.scaling.loss), false);
+        Linearisation fit = Linearisation::of(fixed, study.outcome, study.scaling.loss);
+        if (whole != nullptr && study.is_linear()) add_with_noise_of(whole->scores(), fixed, std::move(fit));
+        else add(study, fixed, std::move(fit), false);
         if (!study.is_linear() || (whole != nullptr && whole->scales_.size() == 1)) return;
         const VectorXd y = as_vector(study.outcome.values());
         const MatrixXd link =
@@ -100,9 +102,9 @@ private:
         ScoreTails tails;
 
         Scale(const Study& study, const MatrixXd& fixed, Linearisation fit, bool leaves_out,
-              const NullModel* like)
-            : null(study, fixed, std::move(fit), leaves_out, like), scores(std::in_place, null, -1),
-              tails(*scores) {}
+              const NullModel* like, bool keeps_like = false)
+            : null(study, fixed, std::move(fit), leaves_out, like, keeps_like),
+              scores(std::in_place, null, -1), tails(*scores) {}
     };
 
     const ScoreTails& tails(std::size_t scale) const {
@@ -112,6 +114,16 @@ private:
     void add(const Study& study, const MatrixXd& fixed, Linearisation fit, bool leaves_out) {
         scales_.emplace_back(study, fixed, std::move(fit), leaves_out,
                              scales_.empty() ? nullptr : &scales_[0].null);
+    }
+
+    void add_with_noise_of(const Scores& whole, const MatrixXd& fixed, Linearisation fit) {
+        const Linearisation& other = whole.null.fitted;
+        fit.residuals.array() *= other.roots.array() / fit.roots.array();
+        std::tie(fit.roots, fit.dispersion) = std::tie(other.roots, other.dispersion);
+        Scores& own =
+            *scales_.emplace_back(whole.null.study, fixed, std::move(fit), false, &whole.null, true).scores;
+        own.variance_ratio = whole.variance_ratio;
+        own.holds_effect = false;
     }
 
     const Tester* whole_ = nullptr;

@@ -139,7 +139,7 @@ private:
     /// freedom.
     void conclude(Term term, double explained, double used) {
         term.residual_freedom = std::max(1.0, model_.freedom - used);
-        if (study_.is_linear())
+        if (study_.is_linear() && model_.holds_effect)
             term.residual_variance =
                 std::max(model_.freedom - explained, 0.01 * model_.freedom) / term.residual_freedom;
         if (term.freedom > 0)

@@ -16,8 +16,8 @@ inline std::pair<Path, Path> kinship_pair(const Path& path) {
     if (std::filesystem::exists(path) && path.extension() != ".id") return {path, stem + ".id"};
     for (const std::string kind : {"", ".grm"})
         for (const std::string ending : {".bin", ".gz", ".sp", ""})
-            if (std::filesystem::is_regular_file(stem + kind + ending))
-                return {stem + kind + ending, stem + kind + ".id"};
+            if (const Path file = concat(stem, kind, ending); std::filesystem::is_regular_file(file))
+                return {file, concat(stem, kind, ".id")};
     return {path, stem + ".id"};
 }
 
@@ -142,7 +142,8 @@ private:
             const auto has = [&](char c) { return record.text.find(c) != std::string_view::npos; };
             Names fields = split_fields(file_, record, has('\t') ? '\t' : has(',') ? ',' : ' ');
             if (fields.size() > 1 && fields.back().empty()) fields.pop_back();
-            if (rows.empty() && (header = fields).back() == "KINSHIP")
+            if (rows.empty()) header = fields;
+            if (header.back() == "KINSHIP")
                 fail(file_.string(),
                      ": this is a table of pairs; write a matrix, with plink2 --make-king square");
             if (std::max(std::ssize(fields), std::ssize(rows)) > most_samples + 1)

@@ -65,7 +65,7 @@ public:
     }
 
     /// The source's likeness times sums over its keys.
-    Tall alike(const Source& source, Tall sums, const Indices& without = {}) const {
+    Tall alike(const Source& source, const Tall& sums, const Indices& without = {}) const {
         return source.is_kinship ? study_->layout.kinship->times(sums, without) : sums;
     }
 
@@ -117,7 +117,8 @@ private:
             if (correlated.size() + exposure.width() <= constants::most_correlated_slopes) {
                 correlated.directions =
                     side_by_side(correlated.directions, identity.middleCols(column, exposure.width()));
-                for (const auto& own : exposure.column_names) correlated.names.push_back(name + ":" + own);
+                for (const auto& own : exposure.column_names)
+                    correlated.names.push_back(concat(name, ":", own));
             } else if (exposure.level_of.empty()) {
                 others.push_back({source, {name + ":" + exposure.name}, identity.col(column)});
             } else {

@@ -34,13 +34,13 @@ public:
     VectorXd marker_roots{};
 
     /// The study must outlive it. `leaves_out` prepares for tests without each chromosome, and REML starts
-    /// from `like`.
+    /// from `like`, or keeps its variances.
     NullModel(const Study& of, const MatrixXd& columns, Linearisation fit, bool leaves_out,
-              const NullModel* like = nullptr)
+              const NullModel* like = nullptr, bool keeps_like = false)
         : study(of), fitted(std::move(fit)), fixed(tall(orthonormal(fitted.roots.asDiagonal() * columns))),
           covariance(of, fitted.roots / std::sqrt(fitted.roots.cwiseAbs2().mean())) {
         const Reml reml(study, covariance, fixed, fitted.residuals,
-                        like != nullptr ? like->parameters_ : VectorXd());
+                        like != nullptr ? like->parameters_ : VectorXd(), keeps_like);
         summarise(reml);
         parameters_ = reml.parameters();
         near_.emplace(study, covariance, fixed);

@@ -55,8 +55,9 @@ inline MatrixXd orthonormal(const MatrixXd& x) {
 inline MatrixXd matrix_power(const MatrixXd& a, double exponent, double least = 0) {
     const miracle::Spectrum parts(a);
     const VectorXd powers = parts.values.unaryExpr([&](double value) {
-        return std::max(value, least) > 1e-12 * std::abs(parts.values[0]) ? std::pow(std::max(value, least), exponent)
-                                                                : 0;
+        return std::max(value, least) > 1e-12 * std::abs(parts.values[0])
+                   ? std::pow(std::max(value, least), exponent)
+                   : 0;
     });
     return product_transposed(parts.vectors * powers.asDiagonal(), parts.vectors);
 }

@@ -12,11 +12,12 @@ public:
 
     /// y has a variance of about 1, and `fixed` is orthonormal. `guess` has the parameters of a like outcome,
     /// or none. Leaves the estimates in v.
-    Reml(const Study& study, Covariance& v, const Tall& fixed, const VectorXd& y, const VectorXd& guess)
+    Reml(const Study& study, Covariance& v, const Tall& fixed, const VectorXd& y, const VectorXd& guess,
+         bool keeps_guess)
         : study_(study), v_(v), fixed_(fixed) {
         constexpr int most_rounds = 50;
         start(y, guess);
-        converged = parameters_.size() == 1;
+        converged = parameters_.size() == 1 || keeps_guess;
         double pace = 1;
         double gain = std::numeric_limits<double>::max(); // twice that of the log likelihood, as predicted
         VectorXd last_step = VectorXd::Zero(parameters_.size());

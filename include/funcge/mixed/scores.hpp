@@ -16,7 +16,8 @@ public:
     Tall residuals{}; ///< samples × terms: P y times each term, summed over the sample's rows
     MatrixXd information_ratio{};
     MatrixXd variance_ratio{};
-    double freedom; ///< of that variance
+    double freedom;           ///< of that variance
+    bool holds_effect = true; ///< that variance was measured with the tested effect in the residuals
 
     /// The model must outlive it.
     Scores(const NullModel& model, Index without)
