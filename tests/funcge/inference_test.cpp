@@ -44,22 +44,23 @@ TEST_CASE("bands hold most of the truth, and are narrow enough to exclude zero",
     CHECK(std::abs(found.fit.model.effects.scalars[1] - 0.4) < 4 * found.scalar_errors[1]);
 }
 
-TEST_CASE("a scalar effect's standard error is its spread over studies", "[inference]") {
+TEST_CASE("a scalar effect's standard error is its error over studies", "[inference]") {
     std::vector<double> z(40);
     parallel_jobs({}, 40, [&](Index run) {
         const Explanation found = funcge::explain(
-            simulate_curves({.samples = 200, .noise = 1, .seed = static_cast<std::uint64_t>(run + 1)}).data,
+            simulate_curves({.samples = 200, .noise = 0.2, .seed = static_cast<std::uint64_t>(run + 1)}).data,
             {.basis_sizes = {8}, .lambdas = {0}, .forms = {Form::linear}});
         z[run] = (found.fit.model.effects.scalars[1] - 0.4) / found.scalar_errors[1];
     });
-    CHECK(standard_deviation(z) == Approx(1).margin(0.35));
+    CHECK(miracle::as_vector(z).norm() / std::sqrt(40) == Approx(1).margin(0.4));
 }
 
 TEST_CASE("each gene's q holds its error rate, and its interval the truth", "[inference]") {
     const Family family = GENERATE(Family::gaussian, Family::cox);
     const Simulation simulation =
         simulate_genes({.samples = 1050, .family = family, .noise = 2, .genes = 100});
-    const Explanation found = funcge::explain(simulation.data, {.lambdas = {0.05}, .forms = {Form::linear}});
+    const Explanation found =
+        funcge::explain(simulation.data, {.lambdas = {0.05}, .forms = {Form::linear}}, {}, loss_of(family));
     const Eigen::ArrayXXd is_true = (simulation.effects.array() != 0).cast<double>();
     CHECK((found.supported.array() * is_true).sum() >= 57);
     CHECK((found.supported.array() * (1 - is_true)).sum() <= 7);

@@ -151,6 +151,16 @@ TEST_CASE("large shifts are found in a small study, with an effect that fits the
     }
 }
 
+TEST_CASE("one gene makes no pathway, however far it moves", "[sites]") {
+    Array array;
+    array.knowledge.pathways.push_back({"alone", {"G0"}});
+    Eigen::MatrixXd x = array.noise(40);
+    x.topLeftCorner(20, 5).array() += 3;
+    const TaskFindings found = array.test(array.cohort(x, two_groups(20, 20)));
+    CHECK(found.genes[0].q < 1e-20);
+    CHECK(count_found(found.pathways) == 0);
+}
+
 TEST_CASE("a trait's effect is per unit", "[sites]") {
     Array array(500);
     const Eigen::VectorXd ages = Eigen::VectorXd::LinSpaced(100, 20, 80);

@@ -57,7 +57,7 @@ class Reports(ProgramTest):
     @needs_chromium
     def test_miracle_page(self):
         self.explain_cohorts()
-        page = self.open("out", figures=14)
+        page = self.open("out", figures=20)
         rows = "[...document.querySelectorAll('#findings tbody tr')].map(row => row.cells[0].textContent)"
         page.evaluate("document.getElementById('search').value = '<b>'; document.getElementById('search').oninput()")
         self.assertEqual(page.evaluate(rows), [HOSTILE])
@@ -78,7 +78,7 @@ class Reports(ProgramTest):
         self.call("funcge", "explain", *model, "--out", "out")
         self.assertEqual([row["term"] for row in read_table(self.dir / "out/tests.tsv")], ["main", HOSTILE])
         self.assertEqual(list(read_table(self.dir / "out/effects.tsv")[0])[2:5], ["estimate", "lower", "upper"])
-        self.assertIn(f"interaction with {HOSTILE}", self.open("out", figures=7).evaluate("document.body.innerText"))
+        self.assertIn(f"interaction with {HOSTILE}", self.open("out", figures=6).evaluate("document.body.innerText"))
         self.call("funcge", "cv", *data, "--outcome", "event", "--family", "binary", "--out", "out")
         self.assertEqual([path.name for path in self.dir.glob("out/tests*")], ["tests.earlier.tsv"])
         (self.dir / "out").rename(self.dir / "cv")

@@ -22,8 +22,8 @@ struct Locus {
     Interval range;   ///< holds the causal variant with 95% probability, if there is one
     double p;         ///< of the lead, given the others
     double explained; ///< the term's share of the outcome's variance; under a link, of the residuals'
-    /// First the term itself: the mean effect, or the clearest difference that the exposure makes. Then each
-    /// environment's.
+    /// First the term itself: the main effect alone, or the clearest difference that the exposure makes. Then
+    /// each environment's.
     std::vector<AlleleEffect> effects;
     double p_window = missing; ///< of the window or the region, given the others
 };
@@ -72,7 +72,7 @@ inline void quote_effects(Locus& locus, const Tester& tester, const InputSet& se
         rows_of(set.input(0), study.layout.sample_of).col(0).cwiseProduct(null.fitted.roots);
 
     const VectorXd average = VectorXd::Unit(b.size(), 0);
-    locus.effects = {quote("all", average)};
+    locus.effects.resize(1);
     Index first = 1;
     for (Index k = 1; k <= std::ssize(study.exposures); first += study.exposures[k++ - 1].width()) {
         const Exposure& exposure = study.exposures[k - 1];
@@ -102,6 +102,10 @@ inline void quote_effects(Locus& locus, const Tester& tester, const InputSet& se
             product(study.z.middleCols(first, exposure.width()), b.segment(first, exposure.width()))
                 .cwiseProduct(moves)
                 .squaredNorm();
+    }
+    if (const VariantEffect& alone = test.effects[0]; term == 0) { // as its test fits it
+        const double half = 1.96 * alone.se * std::sqrt(noise);
+        locus.effects[0] = {"all", alone.effect, alone.effect - half, alone.effect + half, missing};
     }
     locus.effects[0].p = locus.p;
     if (term == 0) locus.explained = (b[0] * moves).squaredNorm();

@@ -158,12 +158,17 @@ private:
 
     /// Weights of mean 1 that fall with the square of a pathway's rank by variance. The label does not enter,
     /// and such a variance is independent of a t test under the null (Bourgon et al. 2010).
+    /// The most variable locus is left out, so that one gene cannot earn a pathway its weight.
     std::vector<double> weights_by_variance(const std::vector<Members>& pathways) const {
         Members genome;
         for (const Index group : loci_.loci)
             if (pass_.sizes[group] > 0) genome.emplace_back(group, 1);
         const Eigen::VectorXd usual = mean_logits(genome);
-        const Indices order = sorted_order(each_of(pathways, [&](const Members& members) {
+        const Eigen::VectorXf variances = pass_.logits.colwise().squaredNorm().transpose().cwiseQuotient(
+            as_vector(std::vector<double>(pass_.sizes.begin(), pass_.sizes.end())).cast<float>().cwiseAbs2());
+        const Indices order = sorted_order(each_of(pathways, [&](Members members) {
+            members.erase(std::ranges::max_element(
+                members, {}, [&](const auto& member) { return variances[member.first]; }));
             return -static_cast<double>(members.size()) * (mean_logits(members) - usual).squaredNorm();
         }));
         std::vector<double> weights(order.size());
@@ -254,6 +259,7 @@ private:
         }
         finding.p = std::min(1.0, finding.weight *
                                       std::min(finding.p / even, weighted)); // Bonferroni's rule, weighted
+        if (finding.p == 1) finding.weight = even;
         finding.z = (finding.direction == Movement::down ? -1 : 1) * two_sided_z(finding.p);
         return finding;
     }
